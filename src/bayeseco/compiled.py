@@ -1,0 +1,117 @@
+"""Machine code kept on disk, so that each kernel is compiled once for each user.
+
+Numba's own cache notices only edits to a function's own file, and needs the function before it can look it
+up. Here each kernel gets a folder, named by a hash of all that it depends on, with a generated module that
+forwards to a global ``target``. On a hit Numba loads the code without resolving ``target``, so whatever
+makes it, such as a PyTensor graph, is never built. No user text goes into that module.
+"""
+
+import functools
+import hashlib
+import importlib.util
+import inspect
+import os
+import shutil
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+
+MODULE = """\
+def entry({arguments}):
+    return target({arguments})
+"""
+_loaded: dict[str, Any] = {}
+
+
+def cache_folder() -> Path:
+    """``BAYESECO_CACHE_DIR``, or else the user's private cache folder."""
+    return Path(os.environ.get("BAYESECO_CACHE_DIR") or platformdirs.user_cache_dir("bayeseco"))
+
+
+def cached(function: Any, signature: str, *, callback: bool = False) -> Any:
+    """A module-level ``njit`` function, compiled for one signature. Edits to its package recompile it."""
+    source = source_hash(Path(inspect.getfile(function.py_func)).parent)
+    return load(f"{source} {function.__module__}.{function.__name__}", lambda: function, signature, callback)
+
+
+def load(key: str, build: Callable[[], Any], signature: str, callback: bool) -> Any:
+    """The kernel known by ``key``: a C callback, or a function that runs without the GIL.
+
+    ``build`` makes the ``njit`` function, and is called only when the cache does not hold it.
+    """
+    key = f"{key} {signature} {callback}"
+    if key not in _loaded:
+        import numba
+
+        versions = f"{numba.__version__} {sys.version} {source_hash(Path(__file__))}"
+        folder = cache_folder() / "kernels" / hashlib.sha256(f"{key} {versions}".encode()).hexdigest()[:24]
+        _loaded[key] = _read(folder, signature, callback) or _write(folder, build, signature, callback)
+    return _loaded[key]
+
+
+@functools.cache
+def source_hash(path: Path) -> str:
+    """A hash of one source file, or of a package's."""
+    return _checksum(sorted(path.glob("*.py")) if path.is_dir() else [path])
+
+
+def _checksum(files: list[Path]) -> str:
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+
+
+def _contents(folder: Path) -> str:
+    return _checksum([folder / "kernel.py", *sorted(folder.rglob("*.nb[ic]"))])
+
+
+def _read(folder: Path, signature: str, callback: bool) -> Any | None:
+    try:
+        # Damaged machine code could crash or give wrong numbers, so it is never loaded.
+        if (folder / "checksum").read_text() == _contents(folder):
+            return _compile(_entry(folder, None), signature, callback, cache=True)
+    except Exception:  # Whatever is wrong with a cache entry, compiling again mends it.
+        pass
+    return None
+
+
+def _write(folder: Path, build: Callable[[], Any], signature: str, callback: bool) -> Any:
+    from filelock import FileLock
+    from numba.core.sigutils import normalize_signature
+
+    count = len(normalize_signature(signature)[0])
+    source = MODULE.format(arguments=", ".join(f"a{index}" for index in range(count)))
+    try:
+        folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with FileLock(folder.with_suffix(".lock")):
+            if made_meanwhile := _read(folder, signature, callback):
+                return made_meanwhile
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir()
+            (folder / "kernel.py").write_text(source)
+            kernel = _compile(_entry(folder, build()), signature, callback, cache=True)
+            (folder / "checksum").write_text(_contents(folder))
+            return kernel
+    except OSError:
+        namespace = {"target": build(), "__name__": __name__}
+        exec(source, namespace)
+        return _compile(namespace["entry"], signature, callback, cache=False)
+
+
+def _entry(folder: Path, target: Any) -> Any:
+    spec: Any = importlib.util.spec_from_file_location(f"bayeseco_kernel_{folder.name}", folder / "kernel.py")
+    module: Any = importlib.util.module_from_spec(spec)
+    sys.modules[spec.name] = module  # Numba finds a cached function's globals by the module's name.
+    spec.loader.exec_module(module)
+    if target is not None:
+        module.target = target
+    return module.entry
+
+
+def _compile(entry: Any, signature: str, callback: bool, cache: bool) -> Any:
+    import numba
+
+    if callback:
+        return numba.cfunc(signature, cache=cache)(entry)
+    return numba.njit(signature, cache=cache, nogil=True)(entry)
