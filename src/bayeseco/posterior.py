@@ -1,0 +1,299 @@
+"""Draws from a posterior distribution, and what is reported about them."""
+
+import dataclasses
+import html
+import inspect
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pandas as pd
+
+from .diagnostics.convergence import DIVERGENT_LIMIT, LEAST_DRAWS, LEAST_ESS, MOST_R_HAT, diagnose
+from .errors import ModelError, listed, suggest
+
+if TYPE_CHECKING:
+    import xarray
+
+COLUMNS = ["mean", "sd", "lower", "upper", "ess_bulk", "ess_tail", "r_hat"]
+MOST_PRINTED = 60
+SUMMARY_BLOCK = 256  # Parameters summarised at once, which bounds the memory for sorting.
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Posterior:
+    """Named draws from a posterior distribution.
+
+    A subclass is declared with ``@dataclass(frozen=True, eq=False, repr=False, kw_only=True)``, and may
+    override ``_heading``, ``_notes`` and ``_monitored``.
+
+    Attributes
+    ----------
+    names
+        The parameters, in the order of ``values``.
+    values
+        A read-only array (parameter, chain, draw).
+    group_effects
+        Names that ``summary`` shows only on request.
+    divergent
+        A boolean array (chain, draw), for samplers that can diverge.
+    derived
+        Names added by ``derive``. They have no say in ``converged``.
+
+    Examples
+    --------
+    >>> posterior = Posterior(("mu",), np.random.default_rng(1).normal(2, 1, size=(1, 4, 1000)))
+    >>> round(posterior.probability("mu", above=0), 2), posterior.converged
+    (0.98, True)
+    """
+
+    names: tuple[str, ...]
+    values: np.ndarray
+    group_effects: frozenset[str] = frozenset()
+    divergent: np.ndarray | None = None
+    derived: frozenset[str] = field(default=frozenset(), kw_only=True)
+
+    def __post_init__(self) -> None:
+        values = np.asarray(self.values, dtype=float).view()
+        values.flags.writeable = False
+        object.__setattr__(self, "values", values)
+        object.__setattr__(self, "names", tuple(self.names))
+        if values.ndim != 3 or len(values) != len(self.names) or 0 in values.shape[1:]:
+            raise ModelError(
+                f"The draws of {len(self.names)} parameters must be an array (parameter, chain, draw), "
+                f"but their shape is {values.shape}."
+            )
+        if len(self._positions) < len(self.names):
+            twice = {name for index, name in enumerate(self.names) if self._positions[name] != index}
+            raise ModelError(f"More than one parameter is named {listed(sorted(twice))}. Rename one.")
+
+    def summary(self, level: float = 0.95, group_effects: bool = False) -> pd.DataFrame:
+        """Mean, sd, equal-tailed credible interval, ESS and R-hat, one row for each parameter."""
+        return self._summarise(self.names if group_effects else self._shown(), level)
+
+    def draws(self, name: str) -> np.ndarray:
+        """A copy of one parameter's draws, as an array (chain, draw)."""
+        return self.values[self._position(name)].copy()
+
+    def probability(
+        self, name: str, below: float | str | None = None, above: float | str | None = None
+    ) -> float:
+        """The probability of being strictly below or above a number or another parameter, or between two."""
+        if below is None and above is None:
+            raise ModelError(f"Give a bound, as in probability({name!r}, above=0), or both below and above.")
+        draws = self.draws(name)
+        low, high = (self.draws(bound) if isinstance(bound, str) else bound for bound in (above, below))
+        if any(np.isnan(each).any() for each in (draws, low, high) if each is not None):
+            raise ModelError(f"A bound or some draws of {name!r} are NaN, so they cannot be compared.")
+        if np.isscalar(low) and np.isscalar(high) and np.greater_equal(low, high):
+            raise ModelError(f"Nothing is both above {above} and below {below}. Swap the bounds.")
+        return float(np.mean((low is None or draws > low) & (high is None or draws < high)))
+
+    def derive(self, name: str, function: Callable[..., Any]) -> Self:
+        """A copy with one more parameter, computed from the others draw by draw.
+
+        ``function`` takes parameters as its arguments, ``lambda mu, sigma: sigma / mu``, or takes one
+        argument and looks them up in it, ``lambda p: p["scale(rain)"] ** 2``. Each is an array (chain, draw).
+
+        Examples
+        --------
+        >>> posterior = Posterior(("mu",), np.full((1, 4, 100), 3.0))
+        >>> float(posterior.derive("square", lambda mu: mu**2).draws("square").mean())
+        9.0
+        """
+        if not isinstance(name, str) or name in self._positions:
+            raise ModelError(f"A derived quantity needs a new name, as text, and {name!r} is not one.")
+        draws = np.asarray(self._apply(function), dtype=float)
+        if draws.shape != self.values.shape[1:]:
+            raise ModelError(
+                f"The function for {name!r} must give one value for each draw, in shape "
+                f"{self.values.shape[1:]}, but gave shape {draws.shape}. Use elementwise NumPy functions."
+            )
+        values = np.concatenate([self.values, draws[None]])
+        new = dataclasses.replace(
+            self, names=(*self.names, name), values=values, derived=self.derived | {name}
+        )
+        if "_diagnostics" in vars(self):
+            vars(new)["_diagnostics"] = np.vstack([self._diagnostics, diagnose(draws)])
+        return new
+
+    @property
+    def converged(self) -> bool:
+        """Whether R-hat ≤ 1.01, bulk and tail ESS ≥ 400, and under 0.1% of transitions diverged."""
+        return self.convergence_problem() is None
+
+    def convergence_problem(self) -> str | None:
+        """A sentence that says which parameters have not converged and why, or None if all have."""
+        faults = list(self._faults())
+        return f"The chains have not converged: {'; '.join(faults)}." if faults else None
+
+    def to_arviz(self) -> "xarray.DataTree":
+        """The draws for ArviZ. It forbids ``/`` in a name, so a division slash (U+2215) takes its place."""
+        import xarray
+
+        axes = ("chain", "draw")
+        coords = {axis: np.arange(size) for axis, size in zip(axes, self.values.shape[1:], strict=True)}
+        names = [f"{name}_" if name in axes else name.replace("/", "\u2215") for name in self.names]
+        variables = {name: (axes, draws.copy()) for name, draws in zip(names, self.values, strict=True)}
+        groups = {"posterior": xarray.Dataset(variables, coords)}
+        if self.divergent is not None:
+            groups["sample_stats"] = xarray.Dataset({"diverging": (axes, self.divergent.copy())}, coords)
+        return xarray.DataTree.from_dict(groups)
+
+    def __repr__(self) -> str:
+        table = self._printed_table().to_string(index_names=False)
+        return "\n\n".join(part for part in (self._heading(), table, self._footing()) if part)
+
+    def _repr_html_(self) -> str:
+        heading = f"<pre>{html.escape(self._heading())}</pre>" if self._heading() else ""
+        table = self._printed_table().to_html(index_names=False, border=0)
+        return f"<div>{heading}{table}<p>{html.escape(self._footing())}</p></div>"
+
+    def _heading(self) -> str:
+        """Plain text to print above the table."""
+        return ""
+
+    def _notes(self) -> Mapping[str, str]:
+        """A few words to print beside some parameters, by name."""
+        return {}
+
+    def _monitored(self) -> Iterable[str]:
+        """The parameters that ``converged`` speaks for."""
+        return [name for name in self.names if name not in self.derived]
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {name: index for index, name in enumerate(self.names)}
+
+    @cached_property
+    def _diagnostics(self) -> np.ndarray:
+        """Bulk ESS, tail ESS and R-hat, one row for each parameter."""
+        return np.column_stack(diagnose(self.values))
+
+    def _position(self, name: str) -> int:
+        if not isinstance(name, str):
+            raise ModelError(f"Name one parameter, as text, not {name!r}. {suggest('', self.names)}")
+        if name in self._positions:
+            return self._positions[name]
+        alike = [each for each in self.names if each.replace(" ", "") == name.replace(" ", "")]
+        if len(alike) != 1:
+            raise ModelError(f"There is no parameter {name!r}. {suggest(name, self.names)}")
+        return self._positions[alike[0]]
+
+    def _shown(self) -> list[str]:
+        return [name for name in self.names if name not in self.group_effects]
+
+    def _summarise(self, names: Iterable[str], level: float = 0.95) -> pd.DataFrame:
+        if not 0 < level < 1:
+            raise ModelError(f"level must be between 0 and 1, such as 0.95, but is {level}.")
+        rows = [self._position(name) for name in names]
+        table = np.empty((len(rows), len(COLUMNS)))
+        table[:, 4:] = self._diagnostics[rows]
+        for first in range(0, len(rows), SUMMARY_BLOCK):
+            block = slice(first, first + SUMMARY_BLOCK)
+            draws = np.sort(self.values[rows[block]].reshape(-1, self.values[0].size))
+            with np.errstate(invalid="ignore"):
+                table[block, 0], table[block, 1] = draws.mean(axis=1), draws.std(axis=1, ddof=1)
+                table[block, 2:4] = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=1).T
+            table[block, 1][draws[:, 0] == draws[:, -1]] = 0  # Not the rounding error of the mean.
+        return pd.DataFrame(table, pd.Index([self.names[row] for row in rows], name="parameter"), COLUMNS)
+
+    def _apply(self, function: Callable[..., Any]) -> Any:
+        arguments = inspect.signature(function).parameters.values()
+        if any(each.kind is each.VAR_KEYWORD for each in arguments):
+            return function(**_Draws(self))
+        wanted = [each.name for each in arguments if each.default is each.empty]
+        if len(wanted) != 1:
+            return function(**{name: self.draws(name) for name in wanted})
+        if wanted[0] in self._positions:
+            return function(self.draws(wanted[0]).view(_NamedDraws).among(self))
+        try:
+            return function(_Draws(self))
+        except TypeError as error:
+            raise ModelError(
+                f"{wanted[0]!r} is not a parameter, so it holds all the draws, to be looked up as "
+                f"{wanted[0]}[{self.names[0]!r}], and that failed: {error}. {suggest(wanted[0], self.names)}"
+            ) from error
+
+    def _faults(self) -> Iterator[str]:
+        if self.values.shape[2] < LEAST_DRAWS:
+            yield f"{self.values.shape[2]} draws in each chain are too few to judge"
+            return
+        rows = np.array([self._positions[name] for name in self._monitored()], dtype=int)
+        bulk, tail, r_hat = self._diagnostics[rows].T
+        ess = np.fmin(bulk, tail)
+
+        def worst(failed: np.ndarray, badness: np.ndarray) -> str:
+            return listed((self.names[row] for row in rows[failed][np.argsort(-badness[failed])]), 5)
+
+        # An undefined figure is harmless for a constant or a discrete parameter, but not for NaN draws.
+        if broken := [row for row in rows[np.isnan(bulk)] if not np.isfinite(self.values[row]).all()]:
+            yield f"some draws of {listed(self.names[row] for row in broken)} are not finite"
+        if (high := r_hat > MOST_R_HAT).any():
+            yield f"R-hat is above {MOST_R_HAT} (up to {r_hat[high].max():.4g}) for {worst(high, r_hat)}"
+        if (low := ess < LEAST_ESS).any():
+            yield f"ESS is below {LEAST_ESS} (down to {int(ess[low].min())}) for {worst(low, -ess)}"
+        if self.divergent is not None and self.divergent.mean() >= DIVERGENT_LIMIT:
+            yield f"{self.divergent.sum()} of {self.divergent.size} transitions diverged"
+
+    def _printed_table(self) -> pd.DataFrame:
+        summary = self._summarise(self._shown()[:MOST_PRINTED])
+        cells = [
+            [*(_figure(x, row[1]) for x in row[:4]), f"{row[4]:.0f}", f"{row[5]:.0f}", f"{row[6]:.3f}"]
+            for row in summary.to_numpy()
+        ]
+        table = pd.DataFrame(cells, summary.index, COLUMNS).replace("nan", "-")
+        notes = self._notes()
+        if any(name in notes for name in table.index):
+            table["note"] = [notes.get(name, "") for name in table.index]
+        return table
+
+    def _footing(self) -> str:
+        _, chains, draws = self.values.shape
+        parts = [f"{chains} chain{'s' * (chains > 1)} of {draws} draws; 95% credible intervals."]
+        if (more := len(self._shown()) - MOST_PRINTED) > 0:
+            parts.append(f"summary() has {more} more parameters.")
+        if self.group_effects:
+            parts.append(f"summary(group_effects=True) adds {len(self.group_effects)} group effects.")
+        return " ".join(parts) + "\n" + (self.convergence_problem() or "The chains have converged.")
+
+
+def _figure(value: float, sd: float) -> str:
+    """At least three significant digits, and more where they are needed to show two of the sd."""
+    if value == 0 or not np.isfinite(value):
+        return f"{value:g}"
+    size = int(np.floor(np.log10(abs(value))))
+    digits = min(max(3, size - int(np.floor(np.log10(sd))) + 2), 15) if 0 < sd < np.inf else 3
+    return f"{value:.{max(digits - size - 1, 0)}f}" if -5 < size < 9 else f"{value:.{digits - 1}e}"
+
+
+class _Draws(Mapping[str, np.ndarray]):
+    """A posterior's draws by name."""
+
+    def __init__(self, posterior: Posterior) -> None:
+        self.posterior = posterior
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        return self.posterior.draws(name)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.posterior.names
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.posterior.names)
+
+    def __len__(self) -> int:
+        return len(self.posterior.names)
+
+
+class _NamedDraws(np.ndarray):
+    """Lets ``lambda p: p["p"]`` and ``lambda p: p / (1 - p)`` both work when a parameter is called ``p``."""
+
+    def among(self, posterior: Posterior) -> Self:
+        self.posterior = posterior
+        return self
+
+    def __getitem__(self, key: Any) -> Any:
+        return self.posterior.draws(key) if isinstance(key, str) else np.asarray(self)[key]
