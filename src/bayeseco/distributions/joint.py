@@ -1,0 +1,118 @@
+"""Priors for several numbers at once: proportions, correlations and sparse coefficients."""
+
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
+
+from ..errors import DataError, ModelError
+from . import checks
+from .base import Prior, Seed, Size, shown
+from .bounded import Beta
+
+
+@dataclass(frozen=True, repr=False)
+class Dirichlet(Prior):
+    """The distribution of proportions that sum to 1, with one ``alpha`` for each category.
+
+    Examples
+    --------
+    >>> Dirichlet([1, 1, 1]).update(counts=[12, 5, 0])
+    Dirichlet([13, 6, 1])
+    """
+
+    alpha: tuple[float, ...]
+
+    def _checked(self, name: str, value: Any) -> tuple[float, ...]:
+        if np.ndim(value) != 1 or len(value) < 2:
+            raise ModelError(f"Dirichlet needs a list of two or more numbers such as [1, 1], not {value!r}.")
+        return tuple(checks.number(each, "Each of Dirichlet's alpha", positive=True) for each in value)
+
+    def update(self, *, counts: ArrayLike) -> Self:
+        """The posterior of the proportions, given the count in each category."""
+        counts = checks.whole(counts, "counts")
+        if counts.size != len(self.alpha):
+            raise DataError(
+                f"{self} needs {len(self.alpha)} counts, one for each category, not {counts.size}."
+            )
+        return type(self)(tuple(counts + self.alpha))
+
+    @property
+    def marginals(self) -> tuple[Beta, ...]:
+        """The distribution of each proportion alone."""
+        total = sum(self.alpha)
+        return tuple(Beta(each, total - each) for each in self.alpha)
+
+    @property
+    def mean(self) -> np.ndarray:
+        return np.array([each.mean for each in self.marginals])
+
+    @property
+    def sd(self) -> np.ndarray:
+        return np.array([each.sd for each in self.marginals])
+
+    def interval(self, level: float = 0.95) -> tuple[np.ndarray, np.ndarray]:
+        """The lower ends and the upper ends of each proportion's central interval."""
+        lower, upper = np.transpose([each.interval(level) for each in self.marginals])
+        return lower, upper
+
+    def log_density(self, x: ArrayLike) -> Any:
+        """The log density of proportions held in the last axis of ``x``."""
+        x, alpha = np.asarray(x, dtype=float), np.array(self.alpha)
+        if x.shape[-1:] != alpha.shape:
+            raise ModelError(f"{self} needs {alpha.size} proportions, not an array of shape {x.shape}.")
+        constant = special.gammaln(alpha.sum()) - special.gammaln(alpha).sum()
+        possible = (x >= 0).all(axis=-1) & np.isclose(x.sum(axis=-1), 1)
+        return np.where(possible, special.xlogy(alpha - 1, x).sum(axis=-1) + constant, -np.inf)[()]
+
+    def sample(self, size: Size = 1, seed: Seed = None) -> np.ndarray:
+        """Random proportions, with the categories in the last axis."""
+        return np.random.default_rng(seed).dirichlet(self.alpha, size)
+
+
+@dataclass(frozen=True, repr=False)
+class LKJ(Prior):
+    """A prior for a correlation matrix: uniform at ``eta=1``, and closer to no correlation above that.
+
+    Examples
+    --------
+    >>> LKJ(2)
+    LKJ(2)
+    """
+
+    eta: float = 1
+
+
+@dataclass(frozen=True, repr=False)
+class Horseshoe(Prior):
+    """The regularised horseshoe, for many coefficients of which few matter.
+
+    Parameters
+    ----------
+    expected
+        A guess at how many coefficients are far from zero. It sets the global scale.
+    local_df, global_df
+        Degrees of freedom of the half-t priors on each coefficient's scale and on the global scale.
+    slab_df, slab_scale
+        The t distribution that the largest coefficients follow.
+
+    Examples
+    --------
+    >>> Horseshoe(expected=3, slab_scale=2)
+    Horseshoe(expected=3, slab_scale=2)
+    """
+
+    expected: float | None = None
+    local_df: float = 1
+    global_df: float = 1
+    slab_df: float = 1
+    slab_scale: float = 1
+
+    def _checked(self, name: str, value: Any) -> float | None:
+        return None if name == "expected" and value is None else super()._checked(name, value)
+
+    def __repr__(self) -> str:
+        changed = [field.name for field in fields(self) if getattr(self, field.name) != field.default]
+        return f"Horseshoe({', '.join(f'{name}={shown(getattr(self, name))}' for name in changed)})"
