@@ -1,5 +1,20 @@
 """Arrays in, numbers out: convergence, information criteria and model weights."""
 
 from .convergence import Convergence, autocorrelation, diagnose
+from .criteria import Criterion, difference_se, loo, waic
+from .pareto import pareto_limit, pareto_smooth
+from .weights import akaike_weights, stacking_weights
 
-__all__ = ["Convergence", "autocorrelation", "diagnose"]
+__all__ = [
+    "Convergence",
+    "Criterion",
+    "akaike_weights",
+    "autocorrelation",
+    "diagnose",
+    "difference_se",
+    "loo",
+    "pareto_limit",
+    "pareto_smooth",
+    "stacking_weights",
+    "waic",
+]

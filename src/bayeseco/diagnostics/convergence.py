@@ -1,4 +1,4 @@
-"""Rank-normalised split R-hat and effective sample sizes (Vehtari et al. 2021), for many parameters at once."""
+"""Rank-normalised split R-hat and effective sample sizes (Vehtari et al. 2021), many at once."""
 
 import functools
 from typing import NamedTuple
