@@ -66,7 +66,7 @@ class Distribution(Prior, ABC):
     >>> from bayeseco import Beta
     >>> survival = Beta(20, 39)
     >>> round(survival.mean, 3), [round(end, 3) for end in survival.interval()]
-    (0.339, [0.225, 0.464])
+    (0.339, [0.225, 0.463])
     """
 
     if TYPE_CHECKING:  # fields in some families and properties in others

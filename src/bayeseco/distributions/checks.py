@@ -54,7 +54,7 @@ def matched(values: np.ndarray, name: str, like: np.ndarray) -> np.ndarray:
     """One value for each observation, where a single value stands for all."""
     if values.size not in (1, like.size):
         raise DataError(
-            f"{name} has {values.size} values for {like.size} observations. Give one for each, or one for all."
+            f"{name} has {values.size} values for {like.size} observations. Give one each, or one for all."
         )
     return np.broadcast_to(values, like.shape)
 
