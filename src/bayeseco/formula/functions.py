@@ -1,0 +1,81 @@
+"""The only functions that a formula may call, and the arguments that each takes."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from bayeseco.errors import ModelError, suggest
+from bayeseco.formula.syntax import Node
+
+ELEMENTWISE: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "log2": np.log2,
+    "log10": np.log10,
+    "log1p": np.log1p,
+    "exp": np.exp,
+    "sqrt": np.sqrt,
+    "abs": np.abs,
+    "sin": np.sin,
+    "cos": np.cos,
+}
+# For each function, how many arguments it needs and the names of all that it takes; no names means any number.
+SIGNATURES: dict[str, tuple[int, tuple[str, ...]]] = {
+    **dict.fromkeys([*ELEMENTWISE, "I", "offset", "as.factor", "as.numeric"], (1, ("x",))),
+    **dict.fromkeys(["pmin", "pmax", "c"], (1, ())),
+    "log": (1, ("x", "base")),
+    "scale": (1, ("x", "center", "scale")),
+    "poly": (2, ("x", "degree", "raw")),
+    "factor": (1, ("x", "levels")),
+    "relevel": (2, ("x", "ref")),
+    "cut": (2, ("x", "breaks", "labels", "include.lowest", "right")),
+    "cbind": (2, ("successes", "failures")),
+}
+FACTOR_FUNCTIONS = ("factor", "as.factor", "relevel", "cut")
+ELSEWHERE = {
+    "C": "For a factor write factor(x).",
+    "trials": "For a binomial response write cbind(successes, trials - successes).",
+    **dict.fromkeys(["s", "te", "bs", "ns"], "For a curve write poly(x, 3)."),
+}
+
+
+def arguments(call: Node) -> dict[str, Node]:
+    """Match a call's arguments to their names as R does: by keyword, then by position."""
+    function = call.value
+    if function not in SIGNATURES:
+        advice = ELSEWHERE.get(function) or suggest(function.rpartition(".")[2], SIGNATURES)
+        raise ModelError(f"A formula cannot call {function}(). {advice} Compute anything else as a column.")
+    needed, names = SIGNATURES[function]
+    pairs = list(zip(call.marks, call.parts, strict=True))
+    bound = {key: part for key, part in pairs if key in names}
+    free = [name for name in names if name not in bound] if names else map(str, range(len(pairs)))
+    bound |= dict(zip(free, [part for key, part in pairs if not key], strict=False))
+    if not pairs or len(bound) < len(pairs) or any(name not in bound for name in names[:needed]):
+        usage = ", ".join([*names[:needed], *(f"{name}=" for name in names[needed:])]) or "a, b, ..."
+        raise ModelError(f"The arguments of {call} do not fit {function}({usage}).")
+    return bound
+
+
+def fit_polynomial(x: np.ndarray, degree: int) -> tuple[float, np.ndarray]:
+    """The mean and the recurrence that give R's orthonormal polynomials, by Arnoldi's method."""
+    mean = float(x.mean())
+    basis = np.empty((degree + 1, len(x)))
+    basis[0] = len(x) ** -0.5
+    recurrence = np.zeros((degree + 1, degree + 1))
+    recurrence[0, 0] = len(x) ** 0.5
+    for k in range(1, degree + 1):
+        column = (x - mean) * basis[k - 1]
+        for _ in range(2):  # The second pass removes what rounding left.
+            weights = basis[:k] @ column
+            column -= weights @ basis[:k]
+            recurrence[k, :k] += weights
+        recurrence[k, k] = np.linalg.norm(column)
+        basis[k] = column / recurrence[k, k]
+    return mean, recurrence
+
+
+def polynomial(x: np.ndarray, mean: float, recurrence: np.ndarray) -> np.ndarray:
+    """A fitted basis at x, one row for each degree from 1."""
+    basis = np.empty((len(recurrence), len(x)))
+    basis[0] = 1 / recurrence[0, 0]
+    for k in range(1, len(recurrence)):
+        basis[k] = ((x - mean) * basis[k - 1] - recurrence[k, :k] @ basis[:k]) / recurrence[k, k]
+    return basis[1:]

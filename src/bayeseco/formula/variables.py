@@ -1,0 +1,94 @@
+"""Whether a variable of a formula is a factor, and if so what its levels are."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from bayeseco.errors import DataError, ModelError
+from bayeseco.formula.evaluate import Evaluator, flag, is_condition, listing, unwrapped
+from bayeseco.formula.factors import Factor, Levels, factorize, label
+from bayeseco.formula.functions import FACTOR_FUNCTIONS, arguments
+from bayeseco.formula.syntax import Node
+
+
+def is_factor(evaluator: Evaluator, node: Node) -> bool:
+    node = unwrapped(node)
+    if node.kind == "name":
+        return evaluator.table.kind(node.value) in ("text", "category", "truth")
+    return node.is_call(*FACTOR_FUNCTIONS) or is_condition(node)
+
+
+def as_factor(evaluator: Evaluator, node: Node, declared: bool = False) -> Factor:
+    """The levels that these rows have. Inside factor() the user has declared each spelling distinct."""
+    node = unwrapped(node)
+    if node.kind == "name":
+        if not declared:
+            evaluator.table.check_spelling(node.value)
+        return evaluator.table.factor(node.value)
+    if not node.is_call(*FACTOR_FUNCTIONS):
+        values = evaluator.column(node)
+        return factorize(values != 0 if is_condition(node) else values)
+    if node.value == "cut":
+        return cut(evaluator, node)
+    given = arguments(node)
+    factor = as_factor(evaluator, given["x"], declared or node.value != "relevel")
+    wanted = given.get("ref") or given.get("levels")
+    if wanted is None or not evaluator.fitting:
+        return factor
+    first = [evaluator.find_level(given["x"], factor, level) for level in listing(wanted)]
+    order = list(dict.fromkeys([*first, *range(len(factor.levels.labels))]))
+    if "levels" in given and len(order) > len(set(first)):
+        place = evaluator.table.place(factor, order[len(set(first))])
+        raise DataError(f"{node} does not list the level {place}. Add it, or drop its rows.")
+    return factor.reordered(order)
+
+
+def cut(evaluator: Evaluator, node: Node) -> Factor:
+    given = arguments(node)
+    breaks = sorted(evaluator.constant(part) for part in listing(given["breaks"]))
+    if len(breaks) < 2 or len(set(breaks)) < len(breaks):
+        raise ModelError(f"{node} needs a list of distinct breaks, as in cut(age, c(0, 1, 3, Inf)).")
+    right, closed = flag(given.get("right"), True), flag(given.get("include.lowest"), False)
+    x = evaluator.column(given["x"])
+    codes = np.searchsorted(breaks, x, side="left" if right else "right") - 1
+    edges = [label(edge).replace("inf", "Inf") for edge in breaks]
+    labels = [f"({a},{b}]" if right else f"[{a},{b})" for a, b in pairwise(edges)]
+    if closed and right:
+        codes[x == breaks[0]], labels[0] = 0, f"[{labels[0][1:]}"
+    elif closed:
+        codes[x == breaks[-1]], labels[-1] = len(labels) - 1, f"{labels[-1][:-1]}]"
+    if (outside := (codes < 0) | (codes >= len(labels))).any():
+        at = outside.argmax()
+        raise DataError(
+            f"{str(given['x'])!r} is {x[at]:g} in {evaluator.table.row(at)}, outside the classes of {node}, "
+            f"which run from {labels[0]} to {labels[-1]}. Widen the breaks, or add include.lowest=TRUE."
+        )
+    if "labels" in given:
+        own = [part.value if part.kind == "string" else str(part) for part in listing(given["labels"])]
+        if not len(own) == len(set(own)) == len(labels):
+            raise ModelError(f"{node} needs {len(labels)} distinct labels, one for each class.")
+        labels = own
+    used, codes = np.unique(codes, return_inverse=True)
+    return Factor(codes, Levels(tuple(labels[code] for code in used), True))
+
+
+def predictor(evaluator: Evaluator, node: Node) -> Factor | None:
+    """A predictor's factor, with the fitted levels, or None if it is numeric."""
+    if not evaluator.fitting:
+        levels = evaluator.learnt.get((node, "levels"))
+        if levels is None:
+            return None
+        return Factor(evaluator.check_known(node, as_factor(evaluator, node, True), levels), levels)
+    if not is_factor(evaluator, node):
+        return None
+    bare = unwrapped(node)
+    if bare.kind == "name" and evaluator.table.kind(bare.value) == "text":
+        evaluator.table.check_not_numbers(bare.value)
+    factor = as_factor(evaluator, node)
+    if len(factor.levels.labels) < 2:
+        raise DataError(
+            f"{str(node)!r} is constant: it has only one level, {factor.levels.labels[0]!r}, in the rows "
+            "used. Leave it out of the formula."
+        )
+    evaluator.learnt[node, "levels"] = factor.levels
+    return factor
