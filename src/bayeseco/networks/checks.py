@@ -1,0 +1,115 @@
+"""Which nodes' scores cannot be trusted, and why."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from bayeseco.errors import listed
+from bayeseco.networks.marginals import NodePosterior
+from bayeseco.networks.space import Space
+
+# An area this far from one means that the node's score is off by about a tenth.
+AREA_TOLERANCE = 0.1
+FEWEST_EVENTS = 5
+FEWEST_EFFECTIVE_DRAWS = 400
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class NetworkCheck:
+    """The trust that each node's Laplace approximation deserves.
+
+    ``table`` has a row for each node, with the ``area`` under its unnormalised marginals, which should be one,
+    whether it is ``trusted``, and the ``cause`` if not. Iterating gives the nodes that are not.
+    """
+
+    table: pd.DataFrame
+
+    @property
+    def untrusted(self) -> list[str]:
+        return self.table.index[~self.table["trusted"]].tolist()
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.untrusted)
+
+    def __repr__(self) -> str:
+        if not self.untrusted:
+            return f"The approximation holds at all {len(self.table)} nodes."
+        return "\n".join(
+            [
+                f"The approximation cannot be trusted at {len(self.untrusted)} of {len(self.table)} nodes.",
+                *(f"  {node}: {self.table.loc[node, 'cause']}." for node in self.untrusted),
+                "Drop or merge a rare variable, or ban an arc that separates, and search again.",
+            ]
+        )
+
+
+def check(
+    space: Space, values: np.ndarray, arcs: np.ndarray, posteriors: list[NodePosterior]
+) -> NetworkCheck:
+    causes = [
+        "; ".join(_causes(space, values, child, np.flatnonzero(arcs[child]), posterior))
+        for child, posterior in enumerate(posteriors)
+    ]
+    table = {
+        "area": [each.area for each in posteriors],
+        "trusted": [not cause for cause in causes],
+        "cause": causes,
+    }
+    return NetworkCheck(pd.DataFrame(table, pd.Index(space.nodes, name="node")))
+
+
+def _causes(
+    space: Space, values: np.ndarray, child: int, parents: np.ndarray, posterior: NodePosterior
+) -> list[str]:
+    family, response, rows = space.families[child], values[child], values.shape[1]
+    causes = []
+    if family != "gaussian":
+        events = int(min(response.sum(), rows - response.sum()) if family == "binomial" else response.sum())
+        if events < FEWEST_EVENTS:
+            what = "rows have its rarer value" if family == "binomial" else "counted in all rows"
+            causes.append(f"too few events: only {events} of {rows} {what}")
+        empty = list(_empty_cells(space, values, child, parents))
+        causes += empty
+        # Under separation only the prior stops a coefficient, so its posterior is wide.
+        wide = (posterior.draws[:, 1:].std(axis=0) * values[parents].std(axis=1) > 0.5).any()
+        if not empty and wide and _separated(values[parents], response, family):
+            causes.append(
+                f"separation: {listed(space.nodes[node] for node in parents)} predict some rows perfectly"
+            )
+    if not abs(np.log(posterior.area + 1e-300)) <= AREA_TOLERANCE:
+        why = "" if causes else f", as {rows} rows say too little about {posterior.draws.shape[1]} parameters"
+        causes.append(f"its marginals integrate to {posterior.area:.2f} and not 1{why}")
+    if posterior.effective_draws < FEWEST_EFFECTIVE_DRAWS:
+        causes.append(f"its marginals rest on only {posterior.effective_draws:.0f} effective draws")
+    return causes
+
+
+def _empty_cells(space: Space, values: np.ndarray, child: int, parents: np.ndarray) -> Iterator[str]:
+    name = space.nodes[child]
+    outcomes = {f"{name} > 0": values[child] > 0}
+    if space.families[child] == "binomial":
+        outcomes = {f"{name} = {value}": values[child] == value for value in (0, 1)}
+    for parent in parents:
+        for value in (0, 1) if space.families[parent] == "binomial" else ():
+            for outcome, rows in outcomes.items():
+                if not (values[parent, rows] == value).any():
+                    yield f"separation: an empty cell, as no row has {space.nodes[parent]} = {value} and {outcome}"
+
+
+def _separated(parents: np.ndarray, response: np.ndarray, family: str) -> bool:
+    """Whether the likelihood rises for ever in some direction, by linear programming (Konis 2007)."""
+    from scipy.optimize import linprog
+
+    design = np.column_stack(
+        [np.ones(len(response)), (parents.T - parents.mean(axis=1)) / parents.std(axis=1)]
+    )
+    if family == "binomial":
+        gaining, pinned = design * (2 * response[:, None] - 1), design[:0]
+    else:
+        gaining, pinned = -design[response == 0], design[response > 0]
+    found = linprog(
+        -gaining.sum(axis=0), -gaining, np.zeros(len(gaining)), pinned, np.zeros(len(pinned)), (-1, 1)
+    )
+    return bool(found.success and -found.fun > 1e-6)

@@ -1,0 +1,1 @@
+"""Numba kernels that score and search networks. They see only arrays."""

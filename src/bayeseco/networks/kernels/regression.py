@@ -1,0 +1,190 @@
+"""The posterior mode of one node's regression, and Laplace's approximation of its marginal likelihood.
+
+``columns`` holds one variable in each row, and ``terms`` picks those that a regression uses, ones first.
+"""
+
+import math
+
+import numpy as np
+from numpy import ndarray
+
+from bayeseco.networks.kernels.arithmetic import back_substitute, exp, factorise, half_log_determinant, kernel
+
+GAUSSIAN, BINARY, POISSON, CELLS = range(4)
+COEFFICIENT_PRECISION = 1e-3
+PRECISION_RATE = 5e-5
+# A block of rows stays in the first-level cache, and a product of this many numbers up to 2 cannot overflow.
+BLOCK = 512
+
+
+@kernel
+def gaussian_score(
+    gram: ndarray, rows: int, child: int, terms: ndarray, size: int, mode: ndarray, factor: ndarray
+) -> float:
+    """Alternate between the best coefficients and the best precision, which needs no pass over the rows."""
+    precision, ridge, square, residual = 1.0, 0.0, 0.0, 0.0
+    for _ in range(100):
+        ridge = COEFFICIENT_PRECISION / precision
+        for i in range(size):
+            mode[i] = gram[child, terms[i]]
+            for j in range(i + 1):
+                factor[i, j] = gram[terms[i], terms[j]]
+            factor[i, i] += ridge
+        explained = factorise(factor, mode, size, ridge)
+        back_substitute(factor, mode, size)
+        square = 0.0
+        for i in range(size):
+            square += mode[i] * mode[i]
+        residual = max(gram[child, child] - explained - ridge * square, 0.0)
+        previous, precision = precision, rows / (residual + 2 * PRECISION_RATE)
+        if abs(precision - previous) < 1e-6 * precision:
+            break
+    # The Hessian couples the precision to the coefficients through this quadratic form.
+    coupling = 0.0
+    for i in range(size):
+        solved = mode[i]
+        for k in range(i):
+            solved -= factor[i, k] * factor[size, k]
+        factor[size, i] = solved / factor[i, i]
+        coupling += factor[size, i] ** 2
+    curvature = max(0.5 * rows / precision**2 - ridge**2 * coupling / precision, 1e-300)
+    return (
+        0.5 * rows * (math.log(precision / (2 * math.pi)) - 1)
+        - 0.5 * COEFFICIENT_PRECISION * square
+        + 0.5 * size * math.log(ridge)
+        + math.log(PRECISION_RATE)
+        - half_log_determinant(factor, size)
+        + 0.5 * math.log(2 * math.pi / curvature)
+    )
+
+
+@kernel
+def block_likelihood(
+    columns: ndarray,
+    family: int,
+    child: int,
+    terms: ndarray,
+    size: int,
+    beta: ndarray,
+    start: int,
+    work: ndarray,
+) -> float:
+    """Give a block's log-likelihood, and leave its residuals in ``work[0]`` and its weights in ``work[1]``."""
+    count, first = min(BLOCK, columns.shape[1] - start), np.uint64(start)
+    intercept = beta[0]
+    for row in range(count):
+        work[2, row] = intercept
+    for i in range(1, size):
+        term, slope = terms[i], beta[i]
+        for row in range(count):
+            work[2, row] += slope * columns[term, first + np.uint64(row)]
+    total, product = 0.0, 1.0
+    if family == BINARY:
+        for row in range(count):
+            eta, observed = work[2, row], columns[child, first + np.uint64(row)]
+            odds = exp(-abs(eta))
+            likelier = 1.0 / (1.0 + odds)
+            total += observed * eta - (eta if eta > 0 else 0.0)
+            product *= 1.0 + odds
+            work[0, row] = observed - (likelier if eta > 0 else odds * likelier)
+            work[1, row] = odds * likelier * likelier
+    elif family == POISSON:
+        for row in range(count):
+            eta, observed = work[2, row], columns[child, first + np.uint64(row)]
+            mean = exp(eta)
+            total += observed * eta - mean
+            work[0, row], work[1, row] = observed - mean, mean
+    else:  # Cells of a contingency table: the row after the successes holds the trials.
+        for row in range(count):
+            eta = work[2, row]
+            successes, trials = columns[child, start + row], columns[child + 1, start + row]
+            odds = math.exp(-abs(eta))
+            likelier = 1.0 / (1.0 + odds)
+            total += successes * eta - trials * (max(eta, 0.0) + math.log(1.0 + odds))
+            work[0, row] = successes - trials * (likelier if eta > 0 else odds * likelier)
+            work[1, row] = trials * odds * likelier * likelier
+    return total - math.log(product)
+
+
+@kernel
+def add_derivatives(
+    columns: ndarray,
+    terms: ndarray,
+    size: int,
+    start: int,
+    work: ndarray,
+    gradient: ndarray,
+    hessian: ndarray,
+) -> None:
+    count, first = min(BLOCK, columns.shape[1] - start), np.uint64(start)
+    for i in range(size):
+        term, slope, weight, square = terms[i], 0.0, 0.0, 0.0
+        for row in range(count):
+            value = columns[term, first + np.uint64(row)]
+            slope += work[0, row] * value
+            weight += work[1, row] * value
+            square += work[1, row] * value * value
+        gradient[i] += slope
+        hessian[i, i] += square
+        if i > 0:
+            hessian[i, 0] += weight
+        for j in range(1, i):
+            other, cross = terms[j], 0.0
+            for row in range(count):
+                at = first + np.uint64(row)
+                cross += work[1, row] * columns[term, at] * columns[other, at]
+            hessian[i, j] += cross
+
+
+@kernel
+def newton_score(
+    columns: ndarray,
+    family: int,
+    child: int,
+    terms: ndarray,
+    size: int,
+    mode: ndarray,
+    factor: ndarray,
+    step: ndarray,
+    work: ndarray,
+) -> float:
+    """Climb from ``mode`` to the mode by Newton's method. A Poisson score still lacks its factorials."""
+    best = score = -np.inf
+    for _ in range(500):
+        value = 0.0
+        for i in range(size):
+            value -= 0.5 * COEFFICIENT_PRECISION * mode[i] * mode[i]
+            step[0, i] = -COEFFICIENT_PRECISION * mode[i]
+            for j in range(i):
+                factor[i, j] = 0.0
+            factor[i, i] = COEFFICIENT_PRECISION
+        gradient = step[0]
+        for start in range(0, columns.shape[1], BLOCK):
+            value += block_likelihood(columns, family, child, terms, size, mode, start, work)
+            add_derivatives(columns, terms, size, start, work, gradient, factor)
+        if value < best - 1e-12 * (1.0 + abs(best)):
+            for i in range(size):
+                step[1, i] *= 0.5
+                mode[i] -= step[1, i]
+            continue
+        best = value
+        decrement = factorise(factor, gradient, size, COEFFICIENT_PRECISION)
+        back_substitute(factor, gradient, size)
+        for i in range(size):
+            step[1, i] = gradient[i]
+            mode[i] += gradient[i]
+        score = value + 0.5 * decrement
+        if decrement < 1e-9:
+            break
+    return score + 0.5 * size * math.log(COEFFICIENT_PRECISION) - half_log_determinant(factor, size)
+
+
+@kernel
+def log_likelihoods(columns: ndarray, family: int, terms: ndarray, draws: ndarray, totals: ndarray) -> None:
+    """The log-likelihood of each draw of the coefficients, with the response in the last column."""
+    work = np.empty((3, BLOCK))
+    for start in range(0, columns.shape[1], BLOCK):
+        for draw in range(len(draws)):
+            totals[draw] += block_likelihood(
+                columns, family, len(columns) - 1, terms, len(terms), draws[draw], start, work
+            )
