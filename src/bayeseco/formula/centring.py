@@ -4,6 +4,7 @@ import numpy as np
 
 from bayeseco.errors import DataError, listed
 from bayeseco.formula.degrees import Makeup, relatives
+from bayeseco.formula.limits import MAX_MAGNITUDE
 
 ROUNDING = 1e-13  # A column's part that is this small, relative to the column, is rounding error.
 ALIASED = 1e-7  # R's tolerance, but applied after centring, so that the origin does not matter.
@@ -23,21 +24,10 @@ def centre(
         return np.eye(width)
     if check_rank and width > rows:
         raise DataError(
-            f"There are more predictors than rows: {width:,} coefficients for {rows:,} rows. Use fewer terms, "
-            "or make a factor with many levels a group term, as in (1 | site)."
+            f"There are more predictors than rows: {width:,} coefficients for {rows:,} rows. Use fewer "
+            "terms, or make a factor with many levels a group term, as in (1 | site)."
         )
-    lowest, highest = matrix.min(axis=0), matrix.max(axis=0)
-    size = np.maximum(highest, -lowest)
-    for at in np.flatnonzero(highest / 2 - lowest / 2 <= 2 * np.spacing(size)):
-        if makeups[at].factors and size[at] == 0:
-            if check_rank:
-                raise DataError(
-                    f"{names[at]!r} is constant: it is 0 in every row, as when no row has that combination "
-                    "of levels. Drop the interaction, or merge levels."
-                )
-        elif makeups[at].powers:
-            raise DataError(f"{names[at]!r} is constant: it is {highest[at]:g} in every row. Leave it out.")
-    size[size == 0] = 1
+    size = check_columns(matrix, names, makeups, check_rank)
     # The triangle of a QR factorisation has the same inner products as the matrix, in few rows.
     triangle = np.empty((0, width))
     for start in range(0, rows, BLOCK):
@@ -53,11 +43,32 @@ def centre(
         refuse_aliased(
             np.linalg.qr(centred / lengths, mode="r"), transform / lengths, names, makeups, ALIASED
         )
-    with np.errstate(all="ignore"):
-        transform = transform * size / size[:, None]
-    if not np.isfinite(transform).all():
-        raise DataError(f"{names[size.argmax()]!r} is too large to work with. Use larger units, or scale().")
-    return transform
+    return transform * size / size[:, None]
+
+
+def check_columns(
+    matrix: np.ndarray, names: tuple[str, ...], makeups: list[Makeup], cells: bool
+) -> np.ndarray:
+    """Each column's largest absolute value. Empty cells of an interaction are refused if `cells` is set."""
+    lowest, highest = matrix.min(axis=0), matrix.max(axis=0)
+    size = np.maximum(highest, -lowest)
+    for at in np.flatnonzero(highest / 2 - lowest / 2 <= 2 * np.spacing(size / 2)):
+        if makeups[at].factors and size[at] == 0:
+            if cells:
+                raise DataError(
+                    f"{names[at]!r} is constant: it is 0 in every row, as when no row has that combination "
+                    "of levels. Drop the interaction, or merge levels."
+                )
+        elif makeups[at].powers:
+            raise DataError(f"{names[at]!r} is constant: it is {highest[at]:g} in every row. Leave it out.")
+    size[size == 0] = 1
+    if (extreme := (size > MAX_MAGNITUDE) | (size < 1 / MAX_MAGNITUDE)).any():
+        at = extreme.argmax()
+        raise DataError(
+            f"{names[at]!r} has values of size {size[at]:g}, and the limits are {1 / MAX_MAGNITUDE:g} and "
+            f"{MAX_MAGNITUDE:g}. Use other units, or a logarithm."
+        )
+    return size
 
 
 def norms(columns: np.ndarray) -> np.ndarray:

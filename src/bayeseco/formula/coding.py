@@ -62,7 +62,8 @@ def width(term: tuple[Coded, ...]) -> int:
     return prod(len(coded.suffixes) for coded in term)
 
 
-def check_size(terms: list[tuple[Coded, ...]], rows: int) -> None:
+def check_size(layouts: tuple[Layout, ...], rows: int) -> None:
+    terms = [term for layout in layouts for term in layout]
     columns = sum(map(width, terms))
     if columns > MAX_COLUMNS or columns * rows > MAX_CELLS:
         widest = max(terms, key=width)

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayeseco.errors import DataError, ModelError
+from bayeseco.errors import ModelError
 from bayeseco.formula.centring import centre
 from bayeseco.formula.coding import Layout, check_size, describe, fill, lay_out
 from bayeseco.formula.evaluate import Evaluator, unwrapped
 from bayeseco.formula.functions import arguments
 from bayeseco.formula.groups import GroupTerm, find_groups, fit_groups
-from bayeseco.formula.limits import MAX_COLUMNS
 from bayeseco.formula.parsed import Formula, columns_of, parse
+from bayeseco.formula.rows import require_rows
 from bayeseco.formula.table import Table
 from bayeseco.formula.terms import Grouping, spell
 from bayeseco.formula.variables import as_factor
@@ -67,7 +67,7 @@ class Design:
         for grouping, is_known, is_filled in zip(formula.groupings, known, filled, strict=True):
             needed += columns_of([*grouping.effects * is_filled, grouping.factor * is_known])
         evaluator = Evaluator(Table(frame, tuple(dict.fromkeys(needed))), self._learnt)
-        check_size([term for layout in self._layouts for term in layout], len(frame))
+        check_size(self._layouts, len(frame))
         fitted, groups = iter(self.groups), []
         for at, grouping in enumerate(formula.groupings):
             layout = self._layouts[at + 1]
@@ -102,23 +102,17 @@ def build_design(formula: Formula | str, frame: pd.DataFrame, *, check_rank: boo
     """
     formula = parse(formula)
     evaluator = Evaluator(Table(frame, formula.predictor_variables))
-    if len(frame) == 0:
-        raise DataError("The data have no rows. Check the file, and any filter applied to it.")
-    layouts: list[Layout] = []
-    terms = []
-    for side in (formula.terms, *(grouping.effects for grouping in formula.groupings)):
-        layouts.append(lay_out(evaluator, side))
-        terms += layouts[-1]
-        if len(terms) > MAX_COLUMNS:
-            break
-    check_size(terms, len(frame))
+    require_rows(frame)
+    sides = (formula.terms, *(grouping.effects for grouping in formula.groupings))
+    layouts = tuple(lay_out(evaluator, side) for side in sides)
+    check_size(layouts, len(frame))
     names, makeups, constant = describe(layouts[0])
     matrix = fill(evaluator, layouts[0])
     centring = centre(matrix, names, makeups, constant, check_rank)
     groups = group_terms(evaluator, formula.groupings, layouts[1:], check_rank)
     offset, levels = total_offset(evaluator, formula), fixed_levels(evaluator, layouts[0])
     return Design(
-        formula, names, matrix, offset, groups, levels, constant, centring, tuple(layouts), evaluator.learnt
+        formula, names, matrix, offset, groups, levels, constant, centring, layouts, evaluator.learnt
     )
 
 
@@ -143,7 +137,7 @@ def correlated_sets(grouping: Grouping, width: int) -> list[slice]:
 
 
 def group_terms(
-    evaluator: Evaluator, groupings: tuple[Grouping, ...], layouts: list[Layout], check_rank: bool
+    evaluator: Evaluator, groupings: tuple[Grouping, ...], layouts: tuple[Layout, ...], check_rank: bool
 ) -> tuple[GroupTerm, ...]:
     groups, seen = [], set()
     for grouping, layout in zip(groupings, layouts, strict=True):

@@ -17,7 +17,7 @@ ELEMENTWISE: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "sin": np.sin,
     "cos": np.cos,
 }
-# For each function, how many arguments it needs and the names of all that it takes; no names means any number.
+# How many arguments each function needs, and the names of all that it takes; no names means any number.
 SIGNATURES: dict[str, tuple[int, tuple[str, ...]]] = {
     **dict.fromkeys([*ELEMENTWISE, "I", "offset", "as.factor", "as.numeric"], (1, ("x",))),
     **dict.fromkeys(["pmin", "pmax", "c"], (1, ())),

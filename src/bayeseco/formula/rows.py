@@ -40,6 +40,11 @@ def find_columns(frame: pd.DataFrame, variables: Iterable[str]) -> list[Hashable
     return found
 
 
+def require_rows(frame: pd.DataFrame) -> None:
+    if len(frame) == 0:
+        raise DataError("The data have no rows. Check the file, and any filter applied to it.")
+
+
 def complete_rows(frame: pd.DataFrame, variables: Iterable[str]) -> pd.DataFrame:
     """Keep the named columns, and the rows that have a value in each of them.
 
@@ -51,8 +56,7 @@ def complete_rows(frame: pd.DataFrame, variables: Iterable[str]) -> pd.DataFrame
     (2, 1)
     """
     labels = find_columns(frame, dict.fromkeys(variables))
-    if len(frame) == 0:
-        raise DataError("The data have no rows. Check the file, and any filter applied to it.")
+    require_rows(frame)
     kept = frame.take([frame.columns.get_loc(label) for label in labels], axis=1)
     missing = {label: np.asarray(pd.isna(kept[label].array)) for label in labels}
     missing = {label: mask for label, mask in missing.items() if mask.any()}

@@ -109,7 +109,7 @@ class Parser:
             )
         left = self.operand(depth)
         while (binding := BINDING.get(self.peek(), 0)) > floor:
-            parts, marks = [left], []
+            parts, marks = [left], list[str]()
             while BINDING.get(mark := self.peek()) == binding:
                 if marks and mark in COMPARISONS:
                     raise self.refuse("& between two comparisons")

@@ -139,7 +139,7 @@ class Table:
                 )
 
     def check_not_numbers(self, name: str) -> None:
-        """Refuse text that is probably a measurement, and would become a factor with a level for each value."""
+        """Refuse text that is probably a measurement, before each of its values becomes a level."""
         factor = self.factor(name)
         labels = factor.levels.labels
         as_levels = f"If the values are levels, write factor({name})."

@@ -24,16 +24,21 @@ def spell(term: Term) -> str:
     return ":".join(map(str, term))
 
 
+def merged(terms: list[tuple[int, ...]]) -> tuple[int, ...]:
+    return tuple(dict.fromkeys(number for term in terms for number in term))
+
+
 class Expansion:
     """Expands one formula, setting its offsets and group terms aside as it meets them."""
 
     def __init__(self) -> None:
         self.numbers: dict[Node, int] = {}
         self.variables: list[Node] = []
-        self.offsets: list[Node] = []
+        self.offsets: dict[Node, None] = {}
         self.groupings: list[Grouping] = []
         self.intercept = True
         self.steps = 0
+        self.effects = 0
 
     def side(self, node: Node, allowed: str = "anything") -> tuple[Term, ...]:
         """The terms of a sum, the intercept first and then by degree."""
@@ -114,12 +119,12 @@ class Expansion:
     def combine(self, left: TermSet, mark: str, right: TermSet) -> TermSet:
         firsts, seconds = list(left.values()), list(right.values())
         if mark == "/":
-            firsts = [sum(firsts, ())]
+            firsts = [merged(firsts)]
         if mark == "%in%":
-            seconds = [sum(seconds, ())]
+            seconds = [merged(seconds)]
         terms = self.add({}, left.values() if mark in ("*", "/") else [])
         self.add(terms, right.values() if mark == "*" else [])
-        return self.add(terms, (tuple(dict.fromkeys(a + b)) for a in firsts for b in seconds))
+        return self.add(terms, (merged([a, b]) for a in firsts for b in seconds))
 
     def power(self, node: Node) -> TermSet:
         base, exponent = self.expand(node.parts[0]), str(node.parts[1])
@@ -134,7 +139,7 @@ class Expansion:
 
     def set_aside(self, node: Node) -> None:
         if node.is_call("offset"):
-            self.offsets += [node] * (node not in self.offsets)
+            self.offsets[node] = None
             return
         if len(node.parts) > 2:
             raise ModelError(f"({node}) has more than one bar. For nested groups write (1 | a/b).")
@@ -142,5 +147,7 @@ class Expansion:
         if not effects:
             raise ModelError(f"({node}) has no effect that could vary. Write (1 | g) or (0 + x | g).")
         for factor in self.side(node.parts[1], "variables")[1:]:
-            self.steps += len(effects)
+            self.effects += len(effects)
+            if self.effects > MAX_TERMS:
+                raise ModelError(f"The group terms expand past the limit of {MAX_TERMS:,} terms. Use fewer.")
             self.groupings.append(Grouping(effects, factor, node.value == "|"))
