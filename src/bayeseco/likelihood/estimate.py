@@ -1,0 +1,159 @@
+"""The result of maximising a likelihood."""
+
+import html
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy import special
+
+from ..distributions import checks
+from ..errors import ModelError, suggest
+from ..optimiser.objective import Objective
+from .profile import Profile
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Estimate:
+    """Maximum-likelihood estimates. ``estimate[name]`` is one of them.
+
+    Attributes
+    ----------
+    names, values, covariance
+        The parameters. The covariance is NaN for those that have no standard error.
+    log_likelihood, n_parameters, n_observations
+        The maximum, and the counts behind AIC and AICc.
+    notes, converged
+        What deserves a look, and whether the search reached a maximum.
+    observations
+        A fingerprint of the data, if known, so that fits to different data are not compared.
+    objective
+        The log-likelihood as a function of ``values``, if known. Profiles need it.
+
+    Examples
+    --------
+    >>> from bayeseco.likelihood import maximize
+    >>> fit = maximize(lambda p: 3 * np.log(p) + 7 * np.log(1 - p), {"p": 0.5}, bounds={"p": (0, 1)})
+    >>> fit.summary(method="profile").round(3)
+       estimate     se  lower  upper
+    p       0.3  0.145  0.085  0.607
+    """
+
+    names: tuple[str, ...]
+    values: np.ndarray
+    covariance: np.ndarray
+    log_likelihood: float
+    n_parameters: int
+    n_observations: int | None = None
+    notes: tuple[str, ...] = ()
+    converged: bool = True
+    observations: str | None = None
+    objective: Objective | None = None
+
+    def __getitem__(self, name: str) -> float:
+        return float(self.values[self._index(name)])
+
+    @property
+    def se(self) -> np.ndarray:
+        return np.sqrt(np.diag(self.covariance))
+
+    @property
+    def aic(self) -> float:
+        return 2 * self.n_parameters - 2 * self.log_likelihood
+
+    @property
+    def aicc(self) -> float:
+        """AIC corrected for small samples; infinite with fewer than ``n_parameters + 2`` observations."""
+        if self.n_observations is None:
+            raise ModelError("AICc needs the number of observations. Pass n= to likelihood.maximize.")
+        spare = self.n_observations - self.n_parameters - 1
+        return self.aic + 2 * self.n_parameters * (self.n_parameters + 1) / spare if spare > 0 else math.inf
+
+    def summary(self, level: float = 0.95, method: str = "wald") -> pd.DataFrame:
+        """``estimate, se, lower, upper`` for each parameter, with ``"wald"`` or ``"profile"`` intervals."""
+        if method == "wald":
+            lower, upper = self._wald(-special.ndtri(checks.tail(level)))
+        elif method == "profile":
+            lower, upper = np.transpose([self.profile_interval(name, level) for name in self.names])
+        else:
+            raise ModelError(
+                f"There is no interval method {method!r}. {suggest(method, ['wald', 'profile'])}"
+            )
+        columns = {"estimate": self.values, "se": self.se, "lower": lower, "upper": upper}
+        return pd.DataFrame(columns, index=list(self.names))
+
+    def _wald(self, z: float) -> tuple[np.ndarray, np.ndarray]:
+        lower, upper = self.values - z * self.se, self.values + z * self.se
+        if self.objective is None:
+            return lower, upper
+        return self.objective.clip(lower), self.objective.clip(upper)
+
+    def profile_interval(self, name: str, level: float = 0.95) -> tuple[float, float]:
+        """The values that a likelihood ratio test does not reject. An open end is given as the bound."""
+        fall = special.ndtri(checks.tail(level)) ** 2 / 2
+        profile = self._profile(name)
+        ends = profile.end(-1, fall), profile.end(1, fall)
+        profile.report(repr(name))
+        return ends
+
+    def curve(self, name: str, values: ArrayLike | None = None) -> pd.Series:
+        """The log-likelihood along one parameter, with the others maximised out."""
+        profile, grid = self._profile(name), self._grid(name, values, 101)
+        heights = np.empty(grid.size)
+        for i in np.argsort(np.abs(grid - self[name])):
+            heights[i] = profile(grid[i])
+        profile.report(repr(name))
+        return pd.Series(heights, index=pd.Index(grid, name=name), name="log_likelihood")
+
+    def surface(
+        self, x: str, y: str, x_values: ArrayLike | None = None, y_values: ArrayLike | None = None
+    ) -> pd.DataFrame:
+        """The log-likelihood with ``x`` across and ``y`` down, and any other parameters maximised out."""
+        if x == y:
+            raise ModelError(f"A surface needs two different parameters, not {x!r} twice. Use curve for one.")
+        profile, points = self._profile(x, y), 81 if len(self.names) == 2 else 25
+        across, down = self._grid(x, x_values, points), self._grid(y, y_values, points)
+        heights = np.empty((down.size, across.size))
+        for i in np.argsort(np.abs(down - self[y])):
+            for j in np.argsort(np.abs(across - self[x])):
+                heights[i, j] = profile(across[j], down[i])
+        profile.report(f"{x!r} and {y!r}")
+        return pd.DataFrame(heights, index=pd.Index(down, name=y), columns=pd.Index(across, name=x))
+
+    def _index(self, name: str) -> int:
+        if name not in self.names:
+            raise ModelError(f"There is no parameter {name!r}. {suggest(name, self.names)}")
+        return self.names.index(name)
+
+    def _profile(self, *names: str) -> Profile:
+        if self.objective is None:
+            raise ModelError(
+                "Profiles need the likelihood function, which estimates from likelihood.maximize keep."
+            )
+        return Profile(self.objective, self.values, self.covariance, [self._index(name) for name in names])
+
+    def _grid(self, name: str, values: ArrayLike | None, points: int) -> np.ndarray:
+        if values is not None:
+            return checks.measurements(values, f"The values of {name!r}")
+        ends, centre = np.array(self.profile_interval(name, 0.9995)), self[name]
+        known = np.abs(ends - centre)[np.isfinite(ends)]
+        reach = 3 * (known.max(initial=0) or max(abs(centre), 1))
+        lower, upper = np.nan_to_num(ends, neginf=centre - reach, posinf=centre + reach)
+        return np.linspace(lower, upper, points)
+
+    def __repr__(self) -> str:
+        count = f"{self.n_parameters} parameter{'s' * (self.n_parameters != 1)}"
+        aicc = "AICc needs n=" if self.n_observations is None else f"AICc {self.aicc:.2f}"
+        return "\n".join(
+            [
+                f"Maximum likelihood, with 95% Wald intervals{'' if self.converged else ' (NOT CONVERGED)'}",
+                self.summary().to_string(float_format=lambda value: f"{value:.5g}"),
+                f"log-likelihood {self.log_likelihood:.3f}, {count}, AIC {self.aic:.2f}, {aicc}",
+                *self.notes,
+            ]
+        )
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{html.escape(repr(self))}</pre>"

@@ -1,0 +1,88 @@
+"""Maximise a user's log-likelihood."""
+
+from collections.abc import Callable, Mapping, Sequence
+from itertools import compress
+from typing import Any
+
+from ..distributions import checks
+from ..errors import BayesecoWarning, ConvergenceWarning, ModelError, listed, warn
+from ..optimiser.objective import Objective
+from ..optimiser.parameters import Bounds, flatten
+from ..optimiser.search import Optimum, climb
+from .estimate import Estimate
+
+MOST_PARAMETERS = 200  # each Newton step calls the function about 2 k² times
+
+
+def maximize(
+    log_likelihood: Callable[..., float],
+    start: Mapping[str, Any],
+    bounds: Bounds | None = None,
+    n: int | None = None,
+) -> Estimate:
+    """Find the parameters that make the data most likely.
+
+    Parameters
+    ----------
+    log_likelihood
+        A function that takes the keys of ``start`` as keyword arguments and returns one number.
+    start
+        A number or an array for each parameter.
+    bounds
+        ``(lower, upper)`` for any of them, with ``None`` for an open side.
+    n
+        The number of observations, for AICc.
+
+    Examples
+    --------
+    >>> from math import log
+    >>> fit = maximize(lambda p: 3 * log(p) + 7 * log(1 - p), {"p": 0.5}, bounds={"p": (0, 1)}, n=10)
+    >>> round(fit["p"], 6), round(fit.aicc, 2)
+    (0.3, 14.72)
+    """
+    if n is not None and not checks.number(n, "n", positive=True).is_integer():
+        raise ModelError(f"n counts the observations, so it must be a whole number, not {n!r}.")
+    names, x, objective = flatten(log_likelihood, start, bounds)
+    if not 0 < x.size <= MOST_PARAMETERS:
+        raise ModelError(
+            f"maximize takes 1 to {MOST_PARAMETERS} parameters, not {x.size}. "
+            "For one effect in each of many groups, use a GLMM with a group term."
+        )
+    found = climb(objective, x)
+    notes = describe(found, objective, names)
+    for note in notes:
+        warn(note, BayesecoWarning if found.converged else ConvergenceWarning)
+    return Estimate(
+        names,
+        found.x,
+        found.curvature.covariance,
+        found.value,
+        n_parameters=x.size,
+        n_observations=None if n is None else int(n),
+        notes=notes,
+        converged=found.converged,
+        objective=objective,
+    )
+
+
+def describe(found: Optimum, objective: Objective, names: Sequence[str]) -> tuple[str, ...]:
+    """What the user should know about where the search ended."""
+    if not found.converged:
+        return (
+            "The search failed: the log-likelihood was still rising where it stopped, so these are not "
+            "the estimates. Give bounds=, try another start, and check that the function is not the "
+            "negative log-likelihood.",
+        )
+    notes = []
+    if on_bound := list(compress(names, objective.on_bound(found.x))):
+        notes.append(
+            f"The optimum is on a bound for {listed(on_bound)}, where a standard error has no meaning. "
+            "Use a profile interval."
+        )
+    if flat := list(compress(names, found.curvature.unidentified)):
+        notes.append(
+            f"The Hessian is singular for {listed(flat)}: the log-likelihood is flat or has no rounded peak, "
+            "so there is no standard error, and other values may fit as well. AIC still counts every "
+            "parameter. Remove a redundant parameter, centre the covariates, or use a profile interval."
+        )
+    return tuple(notes)

@@ -1,0 +1,68 @@
+"""The likelihood ratio test."""
+
+from dataclasses import dataclass
+
+from scipy import special
+
+from ..errors import ConvergenceWarning, ModelError, warn
+from .estimate import Estimate
+
+
+@dataclass(frozen=True, repr=False)
+class RatioTest:
+    """Twice the gain in log-likelihood, its degrees of freedom, and its chi-squared p-value."""
+
+    statistic: float
+    df: int
+    p_value: float
+
+    def __repr__(self) -> str:
+        return f"Likelihood ratio {self.statistic:.3f} on {self.df} df, p = {self.p_value:.3g}"
+
+
+def ratio_test(reduced: Estimate, full: Estimate) -> RatioTest:
+    """Test a model against a fuller one that holds it as a special case.
+
+    The p-value is too large when the special case lies on a bound, as a variance of zero does.
+
+    Examples
+    --------
+    >>> from math import log
+    >>> from bayeseco.likelihood import maximize
+    >>> def apart(a, b):
+    ...     return 30 * log(a) - a + 12 * log(b) - b
+    >>> ratio_test(maximize(lambda a: apart(a, a), {"a": 1}), maximize(apart, {"a": 1, "b": 1}))
+    Likelihood ratio 7.970 on 1 df, p = 0.00476
+    """
+    for name, each in {"reduced": reduced, "full": full}.items():
+        if not isinstance(each, Estimate):
+            raise ModelError(
+                f"The {name} model is a {type(each).__name__}, but the test needs an Estimate, "
+                "from model.mle() or likelihood.maximize."
+            )
+        if not each.converged:
+            warn(f"The {name} model did not converge, so this test cannot be trusted.", ConvergenceWarning)
+    if len({reduced.n_observations, full.n_observations} - {None}) > 1:
+        raise ModelError(
+            f"The reduced model has {reduced.n_observations} observations and the full one "
+            f"{full.n_observations}. Fit both to the same rows; missing values may have removed some."
+        )
+    if len({reduced.observations, full.observations} - {None}) > 1:
+        raise ModelError("The two models describe different observations. Fit both to the same response.")
+    df = full.n_parameters - reduced.n_parameters
+    if df <= 0:
+        way_out = (
+            "Swap them: the smaller model comes first." if df else "They are not nested; compare their AIC."
+        )
+        raise ModelError(
+            f"The reduced model has {reduced.n_parameters} parameters and the full one {full.n_parameters}. "
+            + way_out
+        )
+    gain = full.log_likelihood - reduced.log_likelihood
+    if gain < -1e-3:
+        raise ModelError(
+            f"The full model's log-likelihood is {-gain:.4g} below the reduced one's. Either they are not "
+            "nested, or its search stopped at a lower peak: start it from the reduced model's estimates."
+        )
+    statistic = 2 * max(gain, 0.0)
+    return RatioTest(statistic, df, float(special.chdtrc(df, statistic)))

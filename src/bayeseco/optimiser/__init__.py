@@ -1,0 +1,1 @@
+"""Bounded maximisation and curvature of any log density, on plain vectors."""
