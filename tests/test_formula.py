@@ -194,6 +194,15 @@ def test_complete_rows_counts_what_it_drops_and_changes_nothing():
         complete_rows(data, ["other"])
 
 
+def test_arrow_nan_is_missing_and_arrow_categories_keep_their_order():
+    sizes = pa.DictionaryArray.from_arrays([0, 1, 1, 0], ["small", "large"], ordered=True)
+    data = pa.table({"x": [1.0, np.nan, 2, 4], "size": sizes}).to_pandas(types_mapper=pd.ArrowDtype)
+    with pytest.warns(DataWarning, match="1 in 'x'"):
+        design = build_design("~ x + size", complete_rows(data, ["x", "size"]))
+    assert design.names[2] == "size[large]"
+    assert design.matrix.tolist() == [[1, 1, 0], [1, 2, 1], [1, 4, 0]]
+
+
 def test_a_repeated_index_gives_the_position_in_the_original_table():
     data = pd.DataFrame({"x": [np.nan, 1, 2, 0]}, index=list("aabb"))
     with pytest.warns(DataWarning), pytest.raises(DataError, match=r"row b \(position 3\)"):

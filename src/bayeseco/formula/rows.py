@@ -1,6 +1,7 @@
 """Which rows of a table a model uses, and what to call them in a message."""
 
 from collections.abc import Hashable, Iterable
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -40,6 +41,20 @@ def find_columns(frame: pd.DataFrame, variables: Iterable[str]) -> list[Hashable
     return found
 
 
+def cells(column: pd.Series) -> Any:
+    """A column's array, in a form where NaN is missing and categories are a Categorical."""
+    dtype = column.dtype
+    if isinstance(dtype, np.dtype):
+        return column.array if dtype.kind in "mM" else column.to_numpy()
+    if dtype.kind == "f":  # Arrow and nullable floats can hold a NaN that isna() passes over.
+        return column.to_numpy(np.float32 if getattr(dtype, "itemsize", 8) == 4 else float, na_value=np.nan)
+    if isinstance(dtype, pd.ArrowDtype) and dtype.type is pd.CategoricalDtype.type:
+        import pyarrow
+
+        return pyarrow.array(column).to_pandas().array
+    return column.array
+
+
 def require_rows(frame: pd.DataFrame) -> None:
     if len(frame) == 0:
         raise DataError("The data have no rows. Check the file, and any filter applied to it.")
@@ -58,7 +73,7 @@ def complete_rows(frame: pd.DataFrame, variables: Iterable[str]) -> pd.DataFrame
     labels = find_columns(frame, dict.fromkeys(variables))
     require_rows(frame)
     kept = frame.take([frame.columns.get_loc(label) for label in labels], axis=1)
-    missing = {label: np.asarray(pd.isna(kept[label].array)) for label in labels}
+    missing = {label: np.asarray(pd.isna(cells(kept[label]))) for label in labels}
     missing = {label: mask for label, mask in missing.items() if mask.any()}
     if not missing:
         return kept

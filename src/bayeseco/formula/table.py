@@ -8,7 +8,7 @@ import pandas as pd
 
 from bayeseco.errors import DataError
 from bayeseco.formula.factors import Factor, factorize, folded, numeral
-from bayeseco.formula.rows import find_columns, row_name
+from bayeseco.formula.rows import cells, find_columns, row_name
 
 KINDS = {"b": "truth", "i": "number", "u": "number", "f": "number", "M": "date", "m": "date"}
 INFERRED_KINDS = {
@@ -29,9 +29,7 @@ class Table:
         self.arrays: dict[str, Any] = {}
         self.factors: dict[str, Factor] = {}
         for name, label in zip(variables, find_columns(frame, variables), strict=True):
-            column = frame[label]
-            plain = isinstance(column.dtype, np.dtype) and column.dtype.kind not in "mM"
-            self.arrays[name] = column.to_numpy() if plain else column.array
+            self.arrays[name] = cells(frame[label])
             missing = np.asarray(pd.isna(self.arrays[name]))
             if missing.any():
                 where = self.row(missing.argmax())
