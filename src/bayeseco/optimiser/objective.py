@@ -3,8 +3,17 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+
+
+def value_or_nan(function: Callable[[Any], float], x: Any) -> float:
+    try:
+        value = function(x)
+    except (ArithmeticError, ValueError):  # how the math module and Cholesky say "impossible"
+        return math.nan
+    return float(value) if isinstance(value, float) or np.ndim(value) == 0 else math.nan
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,11 +39,8 @@ class Objective:
         return value if math.isfinite(value) else -math.inf
 
     def _value(self, x: np.ndarray) -> float:
-        try:
-            with np.errstate(all="ignore"):
-                return float(self.function(x))
-        except (ArithmeticError, ValueError):  # how the math module and Cholesky say "impossible"
-            return math.nan
+        with np.errstate(all="ignore"):
+            return value_or_nan(self.function, x)
 
     def clip(self, x: np.ndarray) -> np.ndarray:
         return np.clip(x, self.lower, self.upper)

@@ -1,0 +1,118 @@
+"""A posterior for one or two parameters by numerical integration."""
+
+import html
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ..distributions import Distribution
+from ..errors import ConvergenceWarning, ModelError, suggest, warn
+from ..optimiser.objective import value_or_nan
+from ..optimiser.parameters import Bounds, limits, one_number, require_keywords
+from .axis import Axis
+from .grid import IMPROPER, TOLERANCE, Grid, find_peaks
+from .marginal import Marginal, tabulate
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class NumericalPosterior:
+    """The result of :func:`integrate`. ``posterior[name]`` is one parameter's :class:`Marginal`."""
+
+    marginals: Mapping[str, Marginal]
+    log_marginal_likelihood: float
+
+    def __getitem__(self, name: str) -> Marginal:
+        if name not in self.marginals:
+            raise ModelError(f"There is no parameter {name!r}. {suggest(name, self.marginals)}")
+        return self.marginals[name]
+
+    def summary(self, level: float = 0.95) -> pd.DataFrame:
+        """``mean, sd, lower, upper`` for each parameter."""
+        rows = [[each.mean, each.sd, *each.interval(level)] for each in self.marginals.values()]
+        return pd.DataFrame(rows, index=list(self.marginals), columns=["mean", "sd", "lower", "upper"])
+
+    def __repr__(self) -> str:
+        table = self.summary().to_string(float_format=lambda value: f"{value:.5g}")
+        return (
+            f"Posterior by numerical integration, with 95% intervals\n{table}\n"
+            f"log marginal likelihood {self.log_marginal_likelihood:.4f}"
+        )
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{html.escape(repr(self))}</pre>"
+
+
+def integrate(
+    log_likelihood: Callable[..., float],
+    priors: Mapping[str, Distribution | Callable[[float], float]],
+    bounds: Bounds | None = None,
+) -> NumericalPosterior:
+    """The posterior of one or two parameters under any priors.
+
+    Parameters
+    ----------
+    log_likelihood
+        A function that takes the keys of ``priors`` as keyword arguments and returns one number.
+    priors
+        For each parameter a distribution, or a function that gives the log of its prior density.
+    bounds
+        ``(lower, upper)`` for any parameter, with ``None`` for an open side. A distribution is cut
+        there and scaled to integrate to 1 again.
+
+    Examples
+    --------
+    >>> from bayeseco import Beta
+    >>> posterior = integrate(lambda p: 19 * np.log(p) + 38 * np.log(1 - p), {"p": Beta(1, 1)})
+    >>> round(posterior["p"].mean, 6), round(20 / 59, 6)
+    (0.338983, 0.338983)
+    """
+    if not isinstance(priors, Mapping) or len(priors) not in (1, 2):
+        raise ModelError(
+            "priors must be a dict for one or two parameters, such as {'p': Beta(1, 1)}. "
+            "For more parameters, use metropolis.sample."
+        )
+    require_keywords(log_likelihood, priors)
+    lower, upper = limits(bounds, dict.fromkeys(priors, ()))
+    axes = [
+        Axis.of(*each) for each in zip(priors, priors.values(), lower.tolist(), upper.tolist(), strict=True)
+    ]
+
+    def of_vector(x: np.ndarray) -> float:
+        return log_likelihood(**dict(zip(priors, x, strict=True)))
+
+    def log_density(u: np.ndarray) -> np.ndarray:
+        x = np.column_stack([axis.natural(column) for axis, column in zip(axes, u.T, strict=True)])
+        values = np.sum([axis.log_prior(column) for axis, column in zip(axes, u.T, strict=True)], axis=0)
+        for row in np.flatnonzero(np.isfinite(values)):
+            values[row] += value_or_nan(of_vector, x[row])
+        return np.where(np.isfinite(values), values, -np.inf)
+
+    scouts = [axis.scouts(201 if len(axes) == 1 else 21) for axis in axes]
+    with np.errstate(all="ignore"):
+        try:
+            peaks = find_peaks(log_density, scouts)
+        except ModelError:
+            # Called bare, so that a mistake in the function is not taken for an impossible value.
+            one_number(
+                of_vector(
+                    np.array([axis.natural(np.median(u)) for axis, u in zip(axes, scouts, strict=True)])
+                )
+            )
+            raise
+        grids = [Grid(log_density, peaks, first) for first in range(len(axes))]
+        error = max(grid.refine() for grid in grids)
+        if any(axis.piles_up(grid.u, grid.mass) for axis, grid in zip(axes, grids, strict=True)):
+            raise ModelError(IMPROPER)
+    error = max(error, abs(grids[0].log_integral - grids[-1].log_integral) / 10)
+    if error > 10 * TOLERANCE:
+        warn(
+            f"The integral is good to only about {min(error, 1):.1%}: the posterior has an edge or a "
+            "thin, curved ridge. Put bounds= at the edge, reparametrise, or use metropolis.sample.",
+            ConvergenceWarning,
+        )
+    marginals = {
+        name: tabulate(axis, grid.u, grid.mass) for name, axis, grid in zip(priors, axes, grids, strict=True)
+    }
+    return NumericalPosterior(marginals, grids[0].log_integral)

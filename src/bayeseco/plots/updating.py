@@ -1,0 +1,101 @@
+"""How data turn a prior into a posterior."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from ..conjugate.updating import Priors, Update, updates
+from ..distributions import Distribution
+from ..optimiser.objective import value_or_nan
+from . import style
+
+
+def prior_posterior(
+    prior: Distribution, name: str | None = None, ax: Axes | None = None, **data: Any
+) -> Axes:
+    """The prior, the likelihood scaled to the same area, and the posterior.
+
+    The data are given as for ``conjugate.update``, and ``name`` labels the axis.
+
+    Examples
+    --------
+    >>> from bayeseco import Beta
+    >>> prior_posterior(Beta(4, 4), successes=19, trials=57).get_xlabel()
+    'probability'
+    """
+    (update,) = updates([prior], data).values()
+    x = _values([update])
+    heights = _likelihood(update, x)
+    # A likelihood that disagrees with the prior lies beyond the posterior, and is the thing to see.
+    for _ in range(6):
+        grow = np.array([-1, 1]) * (heights[[0, -1]] > 0.02) * np.ptp(x) / 2
+        x = _values([update], x[[0, -1]] + grow)
+        heights = _likelihood(update, x)
+    ax = style.axes(ax)
+    ax.plot(x, _prior_density(update, x), color=style.GREY, ls="--", label=f"prior {prior}")
+    heights /= np.trapezoid(heights, x)
+    ax.plot(x, heights, color=style.colour(1), label="likelihood (scaled)")
+    density = update.posterior.density(x)
+    exact = f" {update.posterior}" if isinstance(update.posterior, Distribution) else ""
+    ax.plot(x, density, color=style.colour(0), label=f"posterior{exact}")
+    ax.fill_between(x, density, color=style.colour(0), alpha=style.BAND_ALPHA, lw=0)
+    return _finish(ax, [update], name, heights.max())
+
+
+def sensitivity(priors: Priors, name: str | None = None, ax: Axes | None = None, **data: Any) -> Axes:
+    """The posterior (solid) under each of several priors (dashed), given as for ``conjugate.sensitivity``.
+
+    Examples
+    --------
+    >>> from bayeseco import Beta
+    >>> len(sensitivity([Beta(1, 1), Beta(20, 1)], successes=19, trials=57).lines)
+    4
+    """
+    found = updates(priors, data)
+    x = _values(list(found.values()))
+    ax = style.axes(ax)
+    for index, (label, update) in enumerate(found.items()):
+        ax.plot(x, _prior_density(update, x), color=style.colour(index), ls="--", lw=0.9)
+        ax.plot(x, update.posterior.density(x), color=style.colour(index), label=style.label(label))
+    return _finish(ax, list(found.values()), name, title="prior (dashed)")
+
+
+def _values(found: list[Update], ends: np.ndarray | None = None) -> np.ndarray:
+    """Points that cover each posterior closely, and as much of its prior as leaves it visible."""
+    levels = np.linspace(0.0005, 0.9995, 200)
+    close = np.concatenate([update.posterior.quantile(levels) for update in found])
+    if ends is None:
+        wide = np.array([update.prior.interval(0.999) for update in found])
+        wide = np.clip(wide, close.min() - 2 * np.ptp(close), close.max() + 2 * np.ptp(close))
+        ends = np.array([min(wide.min(), close.min()), max(wide.max(), close.max())])
+    return np.union1d(np.linspace(*np.clip(ends, *found[0].evidence.support), 400), close)
+
+
+def _likelihood(update: Update, x: np.ndarray) -> np.ndarray:
+    with np.errstate(all="ignore"):
+        logs = np.array([value_or_nan(update.evidence.log_likelihood, each) for each in x])
+    logs[~np.isfinite(logs)] = -np.inf
+    return np.exp(logs - logs.max())
+
+
+def _prior_density(update: Update, x: np.ndarray) -> np.ndarray:
+    prior: Any = update.prior
+    return prior.density(x) / np.diff(prior.cdf(update.evidence.support))
+
+
+def _finish(
+    ax: Axes, found: list[Update], name: str | None, top: float = 0, title: str | None = None
+) -> Axes:
+    # The height ignores the outer tenths of each posterior, where a density may be infinite.
+    peaks = [
+        each.posterior.density(each.posterior.quantile(np.linspace(0.1, 0.9, 81))).max() for each in found
+    ]
+    ax.set(
+        xlabel=style.label(name or found[0].evidence.parameter),
+        ylabel="density",
+        ylim=(0, 1.4 * max(top, *peaks)),
+    )
+    ax.margins(x=0)
+    ax.legend(frameon=False, title=title, fontsize="small", title_fontsize="small")
+    return ax
