@@ -48,7 +48,7 @@ def test_match_r_loo(draws, tmp_path):
 def test_loo_matches_arviz():
     import arviz
 
-    values = log_likelihood()
+    values = log_likelihood(draws=900)  # A whole tail length, which ArviZ rounds down and R up.
     tree = arviz.from_dict({"posterior": {"mu": values[..., 0]}, "log_likelihood": {"y": values}})
     expected, found = arviz.loo(tree, pointwise=True, reff=1.0), loo(values)
     np.testing.assert_allclose(-found.pointwise / 2, expected.elpd_i, atol=1e-6)

@@ -27,7 +27,7 @@ def stacking_weights(pointwise_elpd: ArrayLike, weights: ArrayLike | None = None
     Parameters
     ----------
     pointwise_elpd
-        An array (model, observation) of log predictive densities: ``-criterion.pointwise / 2`` for each model.
+        An array (model, observation) of log predictive densities: each model's ``-pointwise / 2``.
     weights
         How many observations each column stands for.
 

@@ -2,7 +2,6 @@
 
 import dataclasses
 import html
-import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,8 +10,10 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
-from .diagnostics.convergence import DIVERGENT_LIMIT, LEAST_DRAWS, LEAST_ESS, MOST_R_HAT, diagnose
-from .errors import ModelError, listed, suggest
+from ..diagnostics.convergence import DIVERGENT_LIMIT, LEAST_DRAWS, LEAST_ESS, MOST_R_HAT, diagnose
+from ..errors import ModelError, listed, suggest
+from .deriving import apply
+from .printing import as_text
 
 if TYPE_CHECKING:
     import xarray
@@ -20,6 +21,13 @@ if TYPE_CHECKING:
 COLUMNS = ["mean", "sd", "lower", "upper", "ess_bulk", "ess_tail", "r_hat"]
 MOST_PRINTED = 60
 SUMMARY_BLOCK = 256  # Parameters summarised at once, which bounds the memory for sorting.
+
+
+def interval(draws: np.ndarray, level: float) -> np.ndarray:
+    """The lower and upper ends of the equal-tailed credible interval, along the last axis."""
+    if not 0 < level < 1:
+        raise ModelError(f"level must be between 0 and 1, such as 0.95, but is {level}.")
+    return np.quantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=-1)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -105,7 +113,7 @@ class Posterior:
         """
         if not isinstance(name, str) or name in self._positions:
             raise ModelError(f"A derived quantity needs a new name, as text, and {name!r} is not one.")
-        draws = np.asarray(self._apply(function), dtype=float)
+        draws = np.asarray(apply(function, self.names, self.draws), dtype=float)
         if draws.shape != self.values.shape[1:]:
             raise ModelError(
                 f"The function for {name!r} must give one value for each draw, in shape "
@@ -186,8 +194,6 @@ class Posterior:
         return [name for name in self.names if name not in self.group_effects]
 
     def _summarise(self, names: Iterable[str], level: float = 0.95) -> pd.DataFrame:
-        if not 0 < level < 1:
-            raise ModelError(f"level must be between 0 and 1, such as 0.95, but is {level}.")
         rows = [self._position(name) for name in names]
         table = np.empty((len(rows), len(COLUMNS)))
         table[:, 4:] = self._diagnostics[rows]
@@ -196,26 +202,9 @@ class Posterior:
             draws = np.sort(self.values[rows[block]].reshape(-1, self.values[0].size))
             with np.errstate(invalid="ignore"):
                 table[block, 0], table[block, 1] = draws.mean(axis=1), draws.std(axis=1, ddof=1)
-                table[block, 2:4] = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=1).T
+                table[block, 2:4] = interval(draws, level).T
             table[block, 1][draws[:, 0] == draws[:, -1]] = 0  # Not the rounding error of the mean.
         return pd.DataFrame(table, pd.Index([self.names[row] for row in rows], name="parameter"), COLUMNS)
-
-    def _apply(self, function: Callable[..., Any]) -> Any:
-        arguments = inspect.signature(function).parameters.values()
-        if any(each.kind is each.VAR_KEYWORD for each in arguments):
-            return function(**_Draws(self))
-        wanted = [each.name for each in arguments if each.default is each.empty]
-        if len(wanted) != 1:
-            return function(**{name: self.draws(name) for name in wanted})
-        if wanted[0] in self._positions:
-            return function(self.draws(wanted[0]).view(_NamedDraws).among(self))
-        try:
-            return function(_Draws(self))
-        except TypeError as error:
-            raise ModelError(
-                f"{wanted[0]!r} is not a parameter, so it holds all the draws, to be looked up as "
-                f"{wanted[0]}[{self.names[0]!r}], and that failed: {error}. {suggest(wanted[0], self.names)}"
-            ) from error
 
     def _faults(self) -> Iterator[str]:
         if self.values.shape[2] < LEAST_DRAWS:
@@ -239,16 +228,7 @@ class Posterior:
             yield f"{self.divergent.sum()} of {self.divergent.size} transitions diverged"
 
     def _printed_table(self) -> pd.DataFrame:
-        summary = self._summarise(self._shown()[:MOST_PRINTED])
-        cells = [
-            [*(_figure(x, row[1]) for x in row[:4]), f"{row[4]:.0f}", f"{row[5]:.0f}", f"{row[6]:.3f}"]
-            for row in summary.to_numpy()
-        ]
-        table = pd.DataFrame(cells, summary.index, COLUMNS).replace("nan", "-")
-        notes = self._notes()
-        if any(name in notes for name in table.index):
-            table["note"] = [notes.get(name, "") for name in table.index]
-        return table
+        return as_text(self._summarise(self._shown()[:MOST_PRINTED]), self._notes())
 
     def _footing(self) -> str:
         _, chains, draws = self.values.shape
@@ -258,42 +238,3 @@ class Posterior:
         if self.group_effects:
             parts.append(f"summary(group_effects=True) adds {len(self.group_effects)} group effects.")
         return " ".join(parts) + "\n" + (self.convergence_problem() or "The chains have converged.")
-
-
-def _figure(value: float, sd: float) -> str:
-    """At least three significant digits, and more where they are needed to show two of the sd."""
-    if value == 0 or not np.isfinite(value):
-        return f"{value:g}"
-    size = int(np.floor(np.log10(abs(value))))
-    digits = min(max(3, size - int(np.floor(np.log10(sd))) + 2), 15) if 0 < sd < np.inf else 3
-    return f"{value:.{max(digits - size - 1, 0)}f}" if -5 < size < 9 else f"{value:.{digits - 1}e}"
-
-
-class _Draws(Mapping[str, np.ndarray]):
-    """A posterior's draws by name."""
-
-    def __init__(self, posterior: Posterior) -> None:
-        self.posterior = posterior
-
-    def __getitem__(self, name: str) -> np.ndarray:
-        return self.posterior.draws(name)
-
-    def __contains__(self, name: object) -> bool:
-        return name in self.posterior.names
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.posterior.names)
-
-    def __len__(self) -> int:
-        return len(self.posterior.names)
-
-
-class _NamedDraws(np.ndarray):
-    """Lets ``lambda p: p["p"]`` and ``lambda p: p / (1 - p)`` both work when a parameter is called ``p``."""
-
-    def among(self, posterior: Posterior) -> Self:
-        self.posterior = posterior
-        return self
-
-    def __getitem__(self, key: Any) -> Any:
-        return self.posterior.draws(key) if isinstance(key, str) else np.asarray(self)[key]

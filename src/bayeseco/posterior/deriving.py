@@ -1,0 +1,64 @@
+"""Hands draws to a user's function in the form that its arguments ask for."""
+
+import inspect
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..errors import ModelError, suggest
+
+type Lookup = Callable[[str], np.ndarray]
+
+
+def apply(function: Callable[..., Any], names: tuple[str, ...], draws: Lookup) -> Any:
+    """Call ``function`` with the parameters that it names, or else with all the draws by name."""
+    arguments = inspect.signature(function).parameters.values()
+    if any(each.kind is each.VAR_KEYWORD for each in arguments):
+        return function(**_Draws(names, draws))
+    wanted = [each.name for each in arguments if each.default is each.empty]
+    if len(wanted) != 1:
+        return function(**{name: draws(name) for name in wanted})
+    [only] = wanted
+    if only in names:
+        either = draws(only).view(_NamedDraws)
+        either.draws = draws
+        return function(either)
+    try:
+        return function(_Draws(names, draws))
+    except TypeError as error:
+        raise ModelError(
+            f"{only!r} is not a parameter, so it holds all the draws, to be looked up as "
+            f"{only}[{names[0]!r}], and that failed: {error}. {suggest(only, names)}"
+        ) from error
+
+
+@dataclass(frozen=True)
+class _Draws(Mapping[str, np.ndarray]):
+    names: tuple[str, ...]
+    draws: Lookup
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        return self.draws(name)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.names
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.names)
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def __array__(self, *args: Any, **kwargs: Any) -> np.ndarray:
+        raise TypeError("it was used as an array")
+
+
+class _NamedDraws(np.ndarray):
+    """Lets ``lambda p: p["p"]`` and ``lambda p: p / (1 - p)`` both work when a parameter is called ``p``."""
+
+    draws: Lookup
+
+    def __getitem__(self, key: Any) -> Any:
+        return self.draws(key) if isinstance(key, str) else np.asarray(self)[key]
