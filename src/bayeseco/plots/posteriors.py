@@ -1,0 +1,216 @@
+"""Posterior densities and intervals."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import cast
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
+
+from ..errors import ModelError, warn
+from ..posterior import Posterior, interval
+from . import style
+
+type Posteriors = Posterior | Mapping[str, Posterior]
+
+MOST_PANELS = 24
+MOST_ROWS = 200
+GRID = 512
+
+
+def density(
+    posterior: Posteriors,
+    names: str | Sequence[str] | None = None,
+    *,
+    level: float = 0.95,
+    fig: Figure | None = None,
+    ax: Axes | None = None,
+) -> Figure | Axes:
+    """Each parameter's posterior density, with its credible interval shaded.
+
+    Parameters
+    ----------
+    posterior
+        One posterior, or a dict of them to overlay.
+    names
+        By default, the first 24 parameters of ``summary()``.
+    fig, ax
+        Where to draw. ``ax`` holds one parameter, and is returned in place of the figure.
+
+    Examples
+    --------
+    >>> posterior = Posterior(("mu",), np.random.default_rng(1).normal(size=(1, 4, 200)))
+    >>> density(posterior).axes[0].get_xlabel()
+    'mu'
+    """
+    posteriors = _labelled(posterior)
+    shown = chosen(posteriors.values(), names, MOST_PANELS)
+    if ax is not None and len(shown) > 1:
+        raise ModelError(
+            f"One ax cannot hold {len(shown)} densities. Name one parameter, or pass fig= instead."
+        )
+    if ax is None:
+        fig, axes = style.panels(fig, len(shown), 2 if len(shown) == 4 else 3, (3.6, 2.7))
+    else:
+        axes = [style.axes(ax)]
+    for name, panel in zip(shown, axes, strict=True):
+        for index, each in enumerate(posteriors.values()):
+            if name in each.names:
+                _draw_density(panel, _finite(each, name), level, style.colour(index))
+        panel.set(xlabel=style.label(name, 32), ylabel=panel.get_ylabel() or "Density")
+        panel.set_ylim(bottom=0, auto=None)
+    result = ax or fig or axes[0]
+    if isinstance(posterior, Mapping):
+        legend(result, posteriors)
+    return result
+
+
+def forest(
+    posterior: Posteriors,
+    names: str | Sequence[str] | None = None,
+    *,
+    level: float = 0.95,
+    group_effects: bool = False,
+    reference: float | None = 0.0,
+    ax: Axes | None = None,
+) -> Axes:
+    """Posterior means, with thick 50% and thin ``level`` credible intervals, one row for each parameter.
+
+    Parameters
+    ----------
+    posterior
+        One posterior, or a dict of them to set side by side.
+    names
+        By default, the parameters of ``summary()``, up to 200.
+    group_effects
+        Add the group effects to that default.
+    reference
+        Where to draw a vertical line, if anywhere.
+
+    Examples
+    --------
+    >>> posterior = Posterior(("a", "b"), np.random.default_rng(1).normal(size=(2, 4, 200)))
+    >>> [label.get_text() for label in forest(posterior).get_yticklabels()]
+    ['a', 'b']
+    """
+    posteriors = _labelled(posterior)
+    shown = chosen(posteriors.values(), names, MOST_ROWS, group_effects)
+    labels = [style.label(name) for name in shown]
+    inches = np.array(
+        [max(0.17 * label.count("\n") + 0.23, 0.1 + 0.13 * len(posteriors)) for label in labels]
+    )
+    centres = inches.cumsum() - inches / 2
+    ax = style.axes(ax, (6.5, 1.3 + inches.sum()))
+    for index, each in enumerate(posteriors.values()):
+        rows = [row for row, name in enumerate(shown) if name in each.names]
+        if not rows:
+            continue
+        draws = np.array([_finite(each, shown[row]) for row in rows])
+        heights = centres[rows] + 0.11 * (index - (len(posteriors) - 1) / 2)
+        for share, width in ((level, 1.2), (0.5, 3.2)):
+            ax.hlines(heights, *interval(draws, share), color=style.colour(index), linewidth=width)
+        ax.plot(
+            draws.mean(axis=1), heights, "o", color=style.colour(index), markerfacecolor="white", markersize=5
+        )
+    if reference is not None:
+        ax.axvline(reference, color=style.GREY, linewidth=0.8, linestyle="--", zorder=0)
+    ax.set_yticks(centres, labels)
+    ax.set(ylim=(inches.sum(), 0), xlabel=f"Mean, with 50% and {100 * level:g}% credible intervals")
+    if isinstance(posterior, Mapping):
+        legend(ax, posteriors)
+    return ax
+
+
+def chosen(
+    posteriors: Collection[Posterior],
+    names: str | Sequence[str] | None,
+    most: int,
+    group_effects: bool = False,
+) -> list[str]:
+    """The parameters to plot. A name such as ``beta`` stands for ``beta[0]``, ``beta[1]`` and so on."""
+    for each in posteriors:
+        if not isinstance(each, Posterior):
+            raise ModelError(f"This plot needs posterior draws, from sample(), not a {type(each).__name__}.")
+    if names is None:
+        found = [name for each in posteriors for name in (each.names if group_effects else each._shown())]
+    else:
+        known = tuple(dict.fromkeys(name for each in posteriors for name in each.names))
+        together = Posterior(known, np.zeros((len(known), 1, 1)))
+        found = []
+        for name in [names] if isinstance(names, str) else names:
+            elements = [] if name in known else [each for each in known if each.startswith(f"{name}[")]
+            found += elements or [known[together._position(name)]]
+    found = list(dict.fromkeys(found))
+    if not found:
+        raise ModelError("There is no parameter to plot. Name at least one.")
+    if len(found) > most:
+        warn(f"Only the first {most} of {len(found)} parameters are plotted. Choose others with names=.")
+    return found[:most]
+
+
+def legend(place: Figure | Axes, labels: Collection[str]) -> None:
+    """A key to the colours, above the plot."""
+    handles = [Line2D([], [], color=style.colour(index)) for index in range(len(labels))]
+    texts = [style.label(label, 28) for label in labels]
+    inches = place.bbox.width / cast(Figure, place.figure).dpi
+    columns = max(1, int(inches / (0.45 + 0.075 * min(28, max(map(len, texts))))))
+    where = (
+        {"loc": "lower center", "bbox_to_anchor": (0.5, 1)}
+        if isinstance(place, Axes)
+        else {"loc": "outside upper center"}
+    )
+    place.legend(
+        handles,
+        texts,
+        ncols=columns,
+        frameon=False,
+        fontsize="small",
+        handlelength=1.2,
+        columnspacing=1,
+        **where,
+    )
+
+
+def _labelled(posterior: Posteriors) -> Mapping[str, Posterior]:
+    return posterior if isinstance(posterior, Mapping) else {"": posterior}
+
+
+def _finite(posterior: Posterior, name: str) -> np.ndarray:
+    draws = posterior.draws(name).ravel()
+    if not np.isfinite(draws).all():
+        raise ModelError(f"Some draws of {name!r} are not finite. Leave it out with names=.")
+    return draws
+
+
+def _draw_density(ax: Axes, draws: np.ndarray, level: float, colour: str) -> None:
+    values, counts = np.unique(draws, return_counts=True)
+    if len(values) == 1 or (len(values) <= 50 and not (values % 1).any()):
+        ax.vlines(values, 0, counts / len(draws), color=colour)
+        ax.plot(values, counts / len(draws), "o", color=colour)
+        ax.set_ylabel("Probability")
+        if len(values) > 1:
+            ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+        return
+    grid, heights = _smooth(draws)
+    lower, upper = interval(draws, level)
+    ax.plot(grid, heights, color=colour)
+    inside = (lower <= grid) & (grid <= upper)
+    ax.fill_between(grid[inside], heights[inside], color=colour, alpha=style.BAND_ALPHA, linewidth=0)
+
+
+def _smooth(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A kernel density, reflected at the ends so that it neither crosses a bound nor sags beside one."""
+    from scipy.ndimage import gaussian_filter1d
+
+    low, first, third, high = np.quantile(draws, [0.005, 0.25, 0.75, 0.995])
+    margin = (high - low) / 2 or np.inf  # A few wild draws must not squash the rest.
+    low, high = max(draws.min(), low - margin), min(draws.max(), high + margin)
+    counts, edges = np.histogram((draws - low) / (high - low), GRID, (0, 1))
+    width = (high - low) / GRID
+    bandwidth = 1.06 * min(draws.std(), (third - first) / 1.34 or np.inf) * len(draws) ** -0.2
+    heights = gaussian_filter1d(
+        counts / (len(draws) * width), np.clip(bandwidth / width, 1, GRID), mode="reflect"
+    )
+    return low + (high - low) * edges[:-1] + width / 2, heights
