@@ -1,0 +1,111 @@
+"""The sparse design of a model, and the likelihood's curvature in its group effects."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from bayeseco.inference.density import Density, Guide
+
+DIFFERENCE_STEP = 1e-4
+
+
+@dataclass(frozen=True)
+class Expansion:
+    """The log-likelihood near ``linear``: its slope by each effect, and minus its second derivatives.
+
+    ``information`` has a row and a column for each linear parameter. Only the effects' rows are filled.
+    """
+
+    linear: np.ndarray
+    slope: np.ndarray
+    information: Any
+
+
+class Curvature:
+    def __init__(self, density: Density) -> None:
+        self.density = density
+        self.likelihood = density.likelihood
+        processes = self.likelihood.rows.processes
+        self.offset = np.concatenate([process.offset.ravel() for process in processes.values()])
+        fixed = sparse.block_diag([sparse.csr_array(columns.T) for columns in density.columns.values()])
+        grouped = []
+        for placed in density.blocks:
+            block, count = placed.block, placed.block.index.size
+            rows = np.tile(self.likelihood.first_rows[placed.process] + np.arange(count), block.width)
+            columns = (block.index.ravel() + len(block.levels) * np.arange(block.width)[:, None]).ravel()
+            shape = (self.likelihood.size, block.size)
+            grouped.append(sparse.coo_array((placed.columns.ravel(), (rows, columns)), shape=shape))
+        self.design = sparse.hstack([fixed, *grouped], format="csr")
+        self._transposed = self.design.T.tocsr()
+
+    def log_likelihood(self, linear: np.ndarray) -> float:
+        return self.likelihood(self.design @ linear + self.offset)[0]
+
+    def expansion(self, linear: np.ndarray) -> Expansion:
+        predictors = self.design @ linear + self.offset
+        slope = self._transposed @ self.likelihood(predictors)[1]
+        return Expansion(linear, slope, (self._transposed @ self._weights(predictors) @ self.design).tocsr())
+
+    def _weights(self, predictors: np.ndarray) -> Any:
+        """Minus the second derivatives by the predictors, in the rows of processes with group effects.
+
+        Units are independent, so one difference of the gradient serves the same slot of every unit.
+        """
+        processes, count = self.likelihood.rows.processes, len(self.likelihood.rows)
+        places = {
+            name: self.likelihood.first_rows[name]
+            + np.arange(process.offset.size).reshape(process.shape[0], -1)
+            for name, process in processes.items()
+        }
+        grouped = np.hstack([places[name] for name, process in processes.items() if process.blocks])
+        values, columns = [], []
+        for name, process in processes.items():
+            if self.density.gaussian and name == "sigma":
+                continue  # The kernel scales by sigma exactly.
+            step = process.scale * (1.0 if self.density.gaussian else DIFFERENCE_STEP)
+            for slot in places[name].T:
+                shift = np.zeros(len(predictors))
+                shift[slot] = step
+                change = self.likelihood(predictors - shift)[1] - self.likelihood(predictors + shift)[1]
+                values.append(change[grouped].ravel() / (2 * step))
+                columns.append(np.repeat(np.broadcast_to(slot, count), grouped.shape[1]))
+        entries = (np.tile(grouped.ravel(), len(values)), np.concatenate(columns))
+        return sparse.csr_array(
+            (np.nan_to_num(np.concatenate(values)), entries), shape=(len(predictors),) * 2
+        )
+
+
+def guides(density: Density, expansion: Expansion, factors: list[np.ndarray]) -> list[Guide]:
+    """What the data say of each block's effects, given all coarser ones and with all finer ones integrated out."""
+    information, linear = expansion.information, expansion.linear
+    result: list[Guide] = []
+    for placed, factor in zip(density.blocks[::-1], factors[::-1], strict=True):
+        width, groups, first = placed.block.width, len(placed.block.levels), placed.first_effect
+        own = slice(first, first + width * groups)
+        places = np.arange(width * groups).reshape(width, groups).T
+        rows, columns = (each.ravel() for each in np.broadcast_arrays(places[:, :, None], places[:, None, :]))
+        diagonal = _positive(information[first + rows, first + columns].reshape(groups, width, width))
+        coupling = information[own, :first]
+        score = (diagonal @ linear[own][places][..., None])[..., 0].T.ravel()
+        score += expansion.slope[own] + coupling @ linear[:first]
+        log_noise = linear[density.noise] if density.gaussian and not result else math.nan
+        result.append(Guide(np.moveaxis(diagonal, 0, -1), score, coupling, log_noise))
+        if len(result) < len(factors):
+            covariance = factor @ np.linalg.inv(np.eye(width) + factor.T @ diagonal @ factor) @ factor.T
+            inverse = sparse.csr_array((covariance.ravel(), (rows, columns)))
+            information = (information[:first, :first] - coupling.T @ inverse @ coupling).tocsr()
+    return result[::-1]
+
+
+def _positive(matrices: np.ndarray) -> np.ndarray:
+    """Heavy tails and zero inflation can bend the likelihood the wrong way. Such directions say nothing."""
+    if matrices.shape[-1] == 1:
+        return np.maximum(matrices, 0)
+    size = np.sqrt(np.abs(np.diagonal(matrices, axis1=1, axis2=2)))
+    size = np.where(size > 0, size, 1.0)
+    sizes = size[:, :, None] * size[:, None, :]
+    values, axes = np.linalg.eigh(matrices / sizes)
+    return (axes * np.maximum(values, 0)[:, None, :]) @ axes.mT * sizes

@@ -1,0 +1,140 @@
+"""Find the posterior's mode and shape, so that the sampler sees a nearly standard normal."""
+
+from typing import Any
+
+import numpy as np
+
+from bayeseco.errors import ModelError
+from bayeseco.inference.density import Density, Guide, Target
+from bayeseco.inference.process import TO_COEFFICIENT
+
+MOST_DENSE = 300  # Group effects join the dense whitening only while it stays cheaper than the likelihood.
+MOST_STEPS = 100
+MOST_ROUNDS = 8
+CLOSE_ENOUGH = 0.1  # In posterior sds. Warm-up does the rest.
+
+
+def whitened(density: Density) -> Target:
+    """The density in coordinates in which its mode is zero and its curvature one."""
+    values = np.array([_start(scalar) for scalar in density.scalars])
+    centre, whitening = density.free(values), _first_whitening(density, values)
+    guides: list[Guide] = []
+    if density.blocks:
+        guides, centre, whitening = _alternate(density, values, centre, whitening)
+    else:
+        centre, whitening = _climb(Target(density, guides), centre, whitening)
+
+    # The finest block is already independent of the rest. Coarser ones are so only roughly.
+    extra = np.cumsum([0, *(placed.block.size for placed in density.blocks[:-1])])
+    extra = extra[extra <= MOST_DENSE].max()
+    centre, wider = np.pad(centre, (0, extra)), np.eye(len(centre) + extra)
+    wider[: len(whitening), : len(whitening)] = whitening
+    # A wide difference sees the bulk of a skewed posterior, not just its tip.
+    return Target(density, guides, centre, _rewhiten(Target(density, guides), centre, wider, 1.0))
+
+
+def _start(scalar: Any) -> float:
+    lower, upper = scalar.bounds
+    return scalar.start if lower < scalar.start < upper else float(scalar.quantile(0.5))
+
+
+def _first_whitening(density: Density, values: np.ndarray) -> np.ndarray:
+    """A guess from the design alone, good enough to take differences in whatever the covariates' units."""
+    whitening = np.eye(len(values)) / 10
+    for name, process in density.likelihood.rows.processes.items():
+        own = density.coefficients[name]
+        if process.coefficients and process.coefficients[0].link == "identity":
+            lower, upper = np.array([scalar.bounds for scalar in process.coefficients]).T
+            room = np.minimum(values[own] - lower, upper - values[own])
+            spread = np.array([scalar.prior.kernel.scale for scalar in process.coefficients])
+            stacked = np.vstack(
+                [density.columns[name].T / process.scale, np.diag(1 / np.minimum(spread, room))]
+            )
+            root = np.linalg.inv(np.linalg.qr(stacked, mode="r"))
+            whitening[own, own] = root / np.where(np.isinf(room), 1.0, room)[:, None]
+    return whitening
+
+
+def _rewhiten(target: Target, centre: np.ndarray, whitening: np.ndarray, step: float) -> np.ndarray:
+    """Make the curvature one, as measured by differences of the gradient ``step`` either side."""
+    for shorter in (step, step / 30, step / 1000):
+        totals, gradients = target(centre + shorter * np.vstack([-whitening.T, whitening.T]))
+        if np.isfinite(totals).all():
+            change = (gradients[: len(centre)] - gradients[len(centre) :]) @ whitening / (2 * shorter)
+            curvatures, axes = np.linalg.eigh((change + change.T) / 2)
+            # The symmetric root keeps each axis with its own parameter, which suits a diagonal metric.
+            return whitening @ (axes / np.sqrt(np.maximum(np.abs(curvatures), 0.01))) @ axes.T
+    return whitening / 30
+
+
+def _climb(target: Target, centre: np.ndarray, whitening: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Newton's method. Each step measures the curvature in the last step's units, so scale never matters."""
+    (height,), (gradient,) = target(centre[None])
+    if not np.isfinite(height):
+        raise ModelError(
+            "The data have zero probability at the starting values. Check that the priors allow the data, "
+            "and prefer a link that keeps the mean in range, such as log or logit."
+        )
+    for _ in range(MOST_STEPS):
+        whitening = _rewhiten(target, centre, whitening, 0.01)
+        step = gradient @ whitening
+        if np.linalg.norm(step) < CLOSE_ENOUGH:
+            break
+        for halvings in range(40):
+            trial = centre + whitening @ step / 2**halvings
+            (reached,), (slope,) = target(trial[None])
+            if reached > height + 0.1 * step @ step / 2**halvings:
+                centre, height, gradient = trial, reached, slope
+                break
+        else:
+            break
+    return centre, whitening
+
+
+def _alternate(
+    density: Density, values: np.ndarray, centre: np.ndarray, whitening: np.ndarray
+) -> tuple[list[Guide], np.ndarray, np.ndarray]:
+    """Fit the effects given the scalars, then the scalars with the effects following their guides."""
+    from bayeseco.inference.curvature import Curvature
+
+    curvature = Curvature(density)
+    linear = np.zeros(density.n_linear)
+    for index, scalar in enumerate(density.scalars[: density.n_coefficients]):
+        linear[index] = TO_COEFFICIENT[scalar.link](values[index])
+    for _ in range(MOST_ROUNDS):
+        guides = _fit_effects(curvature, centre, values, linear)
+        target, earlier = Target(density, guides), centre
+        centre, whitening = _climb(target, centre, whitening)
+        (values,), (linear,) = target.expand(centre[None])
+        exact = density.gaussian and len(density.blocks) == 1
+        if exact or np.linalg.norm(np.linalg.solve(whitening, centre - earlier)) < 5 * CLOSE_ENOUGH:
+            break
+    return guides, centre, whitening
+
+
+def _fit_effects(curvature: Any, centre: np.ndarray, values: np.ndarray, linear: np.ndarray) -> list[Guide]:
+    """Newton's method again: guides made at one point put the effects at the next."""
+    from bayeseco.inference.curvature import guides
+
+    density = curvature.density
+    factors = density.factors(values)
+
+    def height(linear: np.ndarray) -> float:
+        blocks = zip(density.blocks, factors, strict=True)
+        standard = [
+            np.linalg.solve(factor, linear[placed.effects].reshape(len(factor), -1))
+            for placed, factor in blocks
+        ]
+        return curvature.log_likelihood(linear) - sum(np.sum(each**2) for each in standard) / 2
+
+    current = height(linear)
+    for _ in range(MOST_STEPS):
+        made = guides(density, curvature.expansion(linear), factors)
+        step = Target(density, made).expand(centre[None])[1][0] - linear
+        for halvings in range(30):
+            if (reached := height(linear + step / 2**halvings)) > current:
+                break
+        if density.gaussian or not reached > current + CLOSE_ENOUGH:
+            break
+        linear, current = linear + step / 2**halvings, reached
+    return made

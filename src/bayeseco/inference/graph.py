@@ -1,0 +1,98 @@
+"""A model's likelihood and its derivatives by the predictors, compiled once for each structure."""
+
+import functools
+import inspect
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numba
+import numpy as np
+
+import bayeseco
+from bayeseco import compiled
+from bayeseco.inference import ops
+from bayeseco.inference.kernels import memory
+from bayeseco.inference.protocol import Model
+from bayeseco.inference.rows import Rows
+
+PACKAGE = Path(bayeseco.__file__).parent
+SHARED_SOURCES = ("inference/graph.py", "inference/ops.py", "models/families.py", "models/links.py")
+MOST_AXES = 3
+
+
+class Likelihood:
+    """The weighted log-likelihood of some rows, as a function of all their predictors end to end."""
+
+    def __init__(self, model: Model, rows: Rows) -> None:
+        self.rows = rows
+        self._memory = memory.Memory()
+        sizes = [process.offset.size for process in rows.processes.values()]
+        self.first_rows = dict(zip(rows.processes, np.cumsum([0, *sizes]).tolist(), strict=False))
+        self.size = sum(sizes)
+        # One line for each input: where it starts, then its shape.
+        lines = [(8 * self.first_rows[name], *process.shape) for name, process in rows.processes.items()]
+        lines += [
+            (self._memory.address(np.asarray(a, float)), *a.shape)
+            for a in (*rows.data.values(), rows.weights)
+        ]
+        self.arrays = self._memory.address(
+            np.array([line + (1,) * (1 + MOST_AXES - len(line)) for line in lines])
+        )
+
+        predictors = {
+            name: tuple(1 if axis in process.shared else None for axis in range(len(process.shape)))
+            for name, process in rows.processes.items()
+        }
+        data = {name: (None,) * array.ndim for name, array in rows.data.items()}
+        key = f"{_sources(type(model))} {model.structure} {predictors} {data}"
+        self._compiled = compiled.load(
+            key, lambda: _build(model, predictors, data), "float64(int64, int64, int64)", callback=True
+        )
+        self.address = self._compiled.address
+
+    def __call__(self, predictors: np.ndarray) -> tuple[float, np.ndarray]:
+        """The log-likelihood and its derivatives."""
+        slopes = np.array(predictors, dtype=float)
+        return self._compiled.ctypes(slopes.ctypes.data, slopes.ctypes.data, self.arrays), slopes
+
+
+@functools.cache
+def _sources(model_class: type) -> str:
+    files = [Path(inspect.getfile(model_class.log_likelihood)), *(PACKAGE / name for name in SHARED_SOURCES)]  # type: ignore[attr-defined]
+    hashes = [compiled.source_hash(file) for file in files]
+    return " ".join([model_class.__qualname__, bayeseco.__version__, version("pytensor"), *hashes])
+
+
+def _build(model: Model, predictor_shapes: dict[str, tuple], data_shapes: dict[str, tuple]) -> Any:
+    import pytensor
+    import pytensor.tensor as pt
+    from pytensor.graph.rewriting.utils import rewrite_graph
+
+    predictors = {name: pt.tensor(shape=shape, dtype="float64") for name, shape in predictor_shapes.items()}
+    data = {name: pt.tensor(shape=shape, dtype="float64") for name, shape in data_shapes.items()}
+    weights = pt.dvector()
+    total = (weights * model.log_likelihood(ops.symbolic(), predictors, data)).sum()
+    total = rewrite_graph(total, include=("canonicalize", "stabilize"))
+    slopes = pytensor.grad(total, list(predictors.values()), disconnected_inputs="ignore")
+    inputs = [*predictors.values(), *data.values(), weights]
+    function = pytensor.function(inputs, [total, *slopes], mode="NUMBA", on_unused_input="ignore")
+
+    def view(line: int, variable: Any) -> str:
+        shape = "".join(f"table[{line}, {1 + axis}], " for axis in range(variable.ndim))
+        return f"floats(table[{line}, 0] + {'predictors' if line < len(predictors) else 0}, ({shape}))"
+
+    # Numba cannot call a function with a varying number of arrays, so this glue is written out.
+    source = [
+        "def likelihood(predictors, slopes, arrays):",
+        f"    table = integers(arrays, ({len(inputs)}, {1 + MOST_AXES}))",
+        f"    results = graph({', '.join(view(line, variable) for line, variable in enumerate(inputs))})",
+        *(
+            f"    assign(floats(slopes + table[{line}, 0], results[{line + 1}].size), results[{line + 1}].ravel())"
+            for line in range(len(predictors))
+        ),
+        "    return results[0].item()",
+    ]
+    namespace = {**vars(memory), "graph": function.vm.jit_fn}
+    exec("\n".join(source), namespace)
+    return numba.njit(namespace["likelihood"])

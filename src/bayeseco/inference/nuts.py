@@ -1,0 +1,107 @@
+"""Run nutpie's NUTS on a compiled target. All use of nutpie's private interface is in this file."""
+
+import os
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow
+from nutpie import _lib
+
+from bayeseco import compiled
+from bayeseco.inference.density import DOUBLES, Target
+from bayeseco.inference.kernels import posterior
+from bayeseco.progress import progress_bar
+
+POLL_SECONDS = 0.1
+
+
+@dataclass(frozen=True)
+class Run:
+    positions: np.ndarray  # (chain, draw, coordinate)
+    divergent: np.ndarray  # (chain, draw)
+    steps: int  # Gradients evaluated, warm-up included.
+
+
+def run(
+    target: Target,
+    starts: np.ndarray,
+    seeds: np.ndarray,
+    warmup: int,
+    draws: int,
+    target_accept: float,
+    progress: bool | None,
+) -> Run:
+    """One chain from each start. Each has its own sampler, as nutpie cannot be given a start for each chain."""
+    finished = [0] * len(starts)
+    samplers: list[Any] = []
+    at_once = 2 * (os.cpu_count() or 1)
+
+    def launch(chain: int) -> None:
+        def note(chains: list[Any]) -> None:
+            finished[chain] = chains[0].finished_draws
+
+        settings = _lib.PyNutsSettings.Diag(int(seeds[chain]))
+        settings.update(
+            {"num_tune": warmup, "num_draws": draws, "num_chains": 1, "target_accept": target_accept}
+        )
+        samplers.append(
+            _lib.PySampler.from_pymc(
+                settings,
+                1,
+                _model(target, starts[chain]),
+                _lib.ProgressType.none(),
+                note,
+                200,
+                _lib.PyStorage.arrow(),
+            )
+        )
+
+    positions = np.empty((len(starts), draws, starts.shape[1]))
+    divergent = np.empty((len(starts), draws), dtype=bool)
+    steps = 0
+    try:
+        with progress_bar("Sampling", len(starts) * (warmup + draws), progress) as update:
+            for chain in range(len(starts)):
+                while len(samplers) < min(len(starts), chain + at_once):
+                    launch(len(samplers))
+                while not _waited(samplers[chain]):
+                    update(sum(finished))
+                (kept,), (statistics,) = samplers[chain].take_results().get_arrow_trace()
+                values = pyarrow.array(kept.column("position")).flatten().to_numpy()
+                positions[chain] = values.reshape(warmup + draws, -1)[warmup:]
+                divergent[chain] = statistics.column("diverging").to_numpy()[warmup:]
+                steps += int(statistics.column("n_steps").to_numpy().sum())
+                finished[chain] = warmup + draws
+                update(sum(finished))
+    finally:
+        # After Ctrl-C no thread may go on reading the target's memory.
+        for sampler in samplers:
+            if not sampler.is_empty(ignore_error=True):
+                sampler.abort()
+    return Run(positions, divergent, steps)
+
+
+def _waited(sampler: Any) -> bool:
+    try:
+        sampler.wait(POLL_SECONDS)
+    except TimeoutError:
+        return False
+    return True
+
+
+def _model(target: Target, start: np.ndarray) -> Any:
+    size = len(start)
+    sizes = {"axis": size}
+    signature = f"int64(int64, int64, {DOUBLES}, {DOUBLES}, voidptr)"
+    keep = compiled.cached(posterior.keep_position, signature, callback=True)
+    return _lib.PyMcModel(
+        _lib.LogpFunc(target.function, target.problem, target),
+        _lib.ExpandFunc(size, size, keep.address, target.problem, target),
+        _lib.PyVariable.new_variables(["position"], ["float64"], [(size,)], sizes, {"position": ["axis"]}),
+        size,
+        sizes,
+        {},
+        lambda seed: start.copy(),
+        None,
+    )

@@ -1,0 +1,45 @@
+"""The array functions that a likelihood is written in.
+
+A likelihood takes one of these as ``xp``. With `NUMPY` it gives pointwise values for many draws at once, and
+with `symbolic()` it gives the graph that PyTensor differentiates and compiles. So it is written once.
+"""
+
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+SAME_IN_BOTH = (
+    ["exp", "log", "log1p", "expm1", "sqrt", "where", "maximum", "minimum", "sum", "cumsum", "cumprod", "concatenate", "logaddexp"]
+)
+
+NUMPY = SimpleNamespace(
+    **{name: getattr(np, name) for name in SAME_IN_BOTH},
+    gammaln=special.gammaln,
+    expit=special.expit,
+    log_expit=special.log_expit,
+    ndtr=special.ndtr,
+    log_ndtr=special.log_ndtr,
+    logsumexp=special.logsumexp,
+)
+
+
+def symbolic() -> Any:
+    import pytensor.tensor as pt
+
+    def log_ndtr(x: Any) -> Any:
+        # Each branch sees only arguments that are safe for it, or the other's gradient would be NaN.
+        low, high = pt.switch(x < -5, x, -5.0), pt.switch(x < -5, -5.0, x)
+        tail = pt.log(pt.erfcx(-low / np.sqrt(2)) / 2) - low**2 / 2
+        return pt.switch(x < -5, tail, pt.log(pt.erfc(-high / np.sqrt(2)) / 2))
+
+    return SimpleNamespace(
+        **{name: getattr(pt, name) for name in SAME_IN_BOTH},
+        gammaln=pt.gammaln,
+        expit=pt.sigmoid,
+        log_expit=lambda x: -pt.softplus(-x),
+        ndtr=lambda x: pt.erfc(-x / np.sqrt(2)) / 2,
+        log_ndtr=log_ndtr,
+        logsumexp=pt.logsumexp,
+    )

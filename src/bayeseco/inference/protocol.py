@@ -1,0 +1,63 @@
+"""What inference needs from a model."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+import pandas as pd
+
+from bayeseco.inference.rows import Arrays, Rows
+
+
+@dataclass(frozen=True, eq=False)
+class Query:
+    """A quantity to predict. ``labels`` gives the answer its index and any leading columns."""
+
+    labels: pd.DataFrame
+    rows: Rows
+    function: Callable[[Arrays, Arrays, np.random.Generator], np.ndarray]
+
+    def evaluate(self, fitted: Rows, values: np.ndarray, seed: Any, groups: str) -> Iterator[np.ndarray]:
+        """Blocks of (draw, row), from values of the ``fitted`` parameters. ``rows`` may hold only some processes."""
+        rng = np.random.default_rng(seed)
+        if list(self.rows.processes) != list(fitted.processes):
+            parts = dict(zip(fitted.processes, fitted.split(values), strict=True))
+            values = np.vstack([parts[name][1] for name in self.rows.processes])
+        return self.rows.evaluate(lambda eta, data: self.function(eta, data, rng), values, rng, groups)
+
+
+class Model(Protocol):
+    rows: Rows
+    arguments: dict[str, Any]
+    """The constructor's arguments, which make the same model again."""
+    structure: str
+    """Everything but the arrays that `log_likelihood` depends on. Equal structures share compiled code."""
+    poolable: bool
+    """Whether the log-likelihood is linear in the data, so that units with equal predictors can be averaged."""
+    gaussian: bool
+    """Whether ``data["y"]`` is normal, with the process ``mean`` as its mean and a constant ``sigma``."""
+
+    @property
+    def observed(self) -> np.ndarray:
+        """The response of each unit, in the form that `random` gives."""
+
+    @property
+    def fingerprint(self) -> str:
+        """Equal for models of the same observations, whose likelihoods may be compared."""
+
+    @property
+    def n_observations(self) -> int:
+        """The sample size in AICc."""
+
+    def log_likelihood(self, xp: Any, predictors: Arrays, data: Arrays) -> Any:
+        """One value for each unit. Predictors may carry leading axes, so count axes from the end."""
+
+    def random(self, predictors: Arrays, data: Arrays, rng: np.random.Generator) -> np.ndarray:
+        """A response for each draw and unit."""
+
+    def dataset(self, response: np.ndarray) -> Any:
+        """The model's data with this response, which has one entry for each unit of ``rows.expanded()``."""
+
+    def query(self, new: Any, kind: str | None, **options: Any) -> Query:
+        """What `predict` should compute."""

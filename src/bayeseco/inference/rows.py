@@ -1,0 +1,110 @@
+"""Units of observation, with the predictors and data that a model's functions take."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from bayeseco.errors import ModelError, suggest
+from bayeseco.inference.process import Block, Process, pieces
+
+Arrays = dict[str, Any]
+BLOCK_CELLS = 2**19  # Draws by rows held at once.
+GROUPS = ("known", "new", "none")
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Independent units, such as table rows, animals or sites. They are the first axis of every array."""
+
+    processes: dict[str, Process]
+    data: dict[str, np.ndarray]
+    weights: np.ndarray  # How many identical units each stands for.
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """All reported parameters: for each process its coefficients, sds and correlations, and effects."""
+        return tuple(name for process in self.processes.values() for name in process.names)
+
+    @property
+    def effect_names(self) -> frozenset[str]:
+        blocks = (block for process in self.processes.values() for block in process.blocks)
+        return frozenset(name for block in blocks for name in block.effect_names)
+
+    def split(self, values: np.ndarray) -> Iterator[tuple[Process, np.ndarray]]:
+        """Each process with its own rows of ``values``."""
+        processes = self.processes.values()
+        return zip(processes, pieces(values, [process.size for process in processes]), strict=True)
+
+    def take(self, units: Any) -> "Rows":
+        processes = {
+            name: process if 0 in process.shared else process.select(units)
+            for name, process in self.processes.items()
+        }
+        return Rows(processes, {name: array[units] for name, array in self.data.items()}, self.weights[units])
+
+    def expanded(self) -> "Rows":
+        """Each unit as many times as its weight."""
+        rows = self.take(np.repeat(np.arange(len(self)), self.weights.astype(int)))
+        return replace(rows, weights=np.ones(len(rows)))
+
+    def evaluate(
+        self,
+        function: Callable[[Arrays, Arrays], np.ndarray],
+        values: np.ndarray,
+        rng: np.random.Generator | None = None,
+        groups: str = "known",
+    ) -> Iterator[np.ndarray]:
+        """``function(predictors, data)`` for one block of units after another, with draws on the first axis.
+
+        ``groups`` says which effects apply: each group's own, those of a new group, or none.
+        """
+        if groups not in GROUPS:
+            raise ModelError(f"groups={groups!r} is not known. {suggest(groups, GROUPS)}")
+        rng = np.random.default_rng(rng)
+        parameters = []
+        for process, own in self.split(values):
+            coefficients, spreads, effects = process.split(own)
+            blocks = zip(process.blocks, spreads, effects, strict=True)
+            parameters.append(
+                (process.linked(coefficients), [_effects(*each, groups, rng) for each in blocks])
+            )
+        shapes = [process.shape for process in self.processes.values()] + [
+            a.shape for a in self.data.values()
+        ]
+        step = max(1, BLOCK_CELLS // (values.shape[1] * max(math.prod(shape[1:]) for shape in shapes)))
+        for start in range(0, len(self), step):
+            rows = self.take(slice(start, start + step))
+            processes = zip(rows.processes.items(), parameters, strict=True)
+            predictors = {name: _predictor(process, *own) for (name, process), own in processes}
+            with np.errstate(over="ignore", divide="ignore", invalid="ignore"):
+                result = function(predictors, rows.data)
+            yield np.broadcast_to(result, (values.shape[1], len(rows), *result.shape[2:]))
+
+
+def _effects(
+    block: Block, spread: np.ndarray, known: np.ndarray, groups: str, rng: np.random.Generator
+) -> np.ndarray | None:
+    """The effects that the block's index points at, or None where no group applies."""
+    needed = block.index.max(initial=-1) + 1
+    if groups == "none" or (groups == "known" and needed == 0):
+        return None
+    if groups == "new":
+        return block.draw_effects(spread, max(needed, 1), rng)
+    if needed > len(block.levels):
+        return np.concatenate([known, block.draw_effects(spread, needed - len(block.levels), rng)], axis=1)
+    return known
+
+
+def _predictor(process: Process, coefficients: np.ndarray, effects: list[np.ndarray | None]) -> np.ndarray:
+    total = process.matrix @ coefficients + process.offset[..., None]
+    for block, own in zip(process.blocks, effects, strict=True):
+        if own is not None:
+            for column in range(block.width):
+                total += block.matrix[..., column, None] * own[column][block.index]
+    return np.moveaxis(total, -1, 0)

@@ -1,0 +1,181 @@
+"""Sample until the chains converge, within a cap."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from bayeseco.diagnostics.convergence import DIVERGENT_LIMIT, LEAST_ESS
+from bayeseco.errors import ConvergenceWarning, ModelError, listed, warn
+from bayeseco.inference import nuts
+from bayeseco.inference.density import Density, Target
+from bayeseco.inference.fit import Fit
+from bayeseco.inference.geometry import whitened
+from bayeseco.inference.protocol import Model
+from bayeseco.inference.simulation import by_position, whole_number
+
+MOST_RUNS = 5
+MOST_DRAWS = 8000
+MOST_STEPS = 2_000_000  # No new run starts after this many gradients.
+MOST_VALUES = 250_000_000  # Parameters by chains by draws: 2 GB.
+SMALLER_STEPS = (0.95, 0.99, 0.999)
+REPORT_CELLS = 2**21
+
+
+@dataclass(frozen=True)
+class Settings:
+    warmup: int = 200
+    draws: int = 1000
+    target_accept: float = 0.8
+
+
+def sample(
+    model: Model,
+    seed: Any,
+    draws: int | None,
+    chains: int,
+    progress: bool | None,
+    warmup: int | None,
+    start: Any,
+    target_accept: float | None,
+) -> Fit:
+    chosen = _checked(warmup, draws, target_accept)
+    settings = Settings(**chosen)
+    names = model.rows.names
+    most_iterations = MOST_VALUES // (max(len(names), 20) * whole_number("chains", chains))
+    if settings.warmup + settings.draws > most_iterations:
+        raise ModelError(
+            f"{len(names):,} parameters in {chains} chains of {settings.warmup + settings.draws:,} iterations are "
+            f"past the limit of {MOST_VALUES:,} stored values (2 GB). Ask for fewer draws or chains."
+        )
+    rng = np.random.default_rng(seed)
+    target = whitened(Density(model))
+    steps = 0
+    for _ in range(MOST_RUNS):
+        starts = (
+            _dispersed(target, chains, rng) if start is None else _users_starts(target, start, chains, rng)
+        )
+        seeds = rng.integers(2**62, size=chains)
+        run = nuts.run(
+            target, starts, seeds, settings.warmup, settings.draws, settings.target_accept, progress
+        )
+        values = reported(target, run.positions.reshape(-1, starts.shape[1]), rng).reshape(
+            len(names), chains, -1
+        )
+        fit = Fit(names, values, model.rows.effect_names, run.divergent, model=model)
+        if fit.converged:
+            return fit
+        steps += run.steps
+        harder = replace(_harder(settings, fit), **chosen)
+        if harder == settings or steps > MOST_STEPS or harder.warmup + harder.draws > most_iterations:
+            break
+        settings, target = harder, _reshaped(target, run.positions)
+    warn(f"{fit.convergence_problem()} {_advice(fit, chosen)}", ConvergenceWarning)
+    return fit
+
+
+def reported(target: Target, positions: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The user's parameters at these positions as (parameter, draw), drawing any that were integrated out."""
+    density = target.density
+    values = np.empty((density.n_free, len(positions)))
+    step = max(1, REPORT_CELLS // density.n_free)
+    for first in range(0, len(positions), step):
+        values[:, first : first + step] = density.report(*target.expand(positions[first : first + step], rng))
+    return values
+
+
+def _checked(warmup: int | None, draws: int | None, target_accept: float | None) -> dict[str, Any]:
+    chosen: dict[str, Any] = {}
+    if warmup is not None:
+        chosen["warmup"] = whole_number("warmup", warmup)
+    if draws is not None:
+        chosen["draws"] = whole_number("draws", draws)
+    if target_accept is not None:
+        if not 0 < target_accept < 1:
+            raise ModelError(f"target_accept must be between 0 and 1, such as 0.95, but is {target_accept}.")
+        chosen["target_accept"] = target_accept
+    return chosen
+
+
+def _diverged(fit: Fit) -> bool:
+    return fit.divergent is not None and fit.divergent.mean() >= DIVERGENT_LIMIT
+
+
+def _harder(settings: Settings, fit: Fit) -> Settings:
+    smaller = next((each for each in SMALLER_STEPS if each > settings.target_accept), settings.target_accept)
+    if _diverged(fit):
+        settings = replace(settings, target_accept=smaller, warmup=500)
+    if not replace(fit, divergent=None).converged:
+        least = np.nanmin(fit.summary()[["ess_bulk", "ess_tail"]].to_numpy(), initial=LEAST_ESS)
+        growth = 2 if least > LEAST_ESS * 0.75 else 4
+        settings = replace(settings, draws=min(settings.draws * growth, MOST_DRAWS), warmup=500)
+    return settings
+
+
+def _reshaped(target: Target, positions: np.ndarray) -> Target:
+    """Whiten again by the last run's draws, which know the posterior better than its mode does."""
+    size = len(target.centre)
+    draws = positions[..., :size].reshape(-1, size)
+    if len(draws) < 50 * size:
+        return target
+    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(draws.T)))
+    root = (axes * np.sqrt(np.maximum(variances, 0.01))) @ axes.T
+    centre = target.centre + target.whitening @ draws.mean(axis=0)
+    return Target(target.density, target.guides, centre, target.whitening @ root)
+
+
+def _advice(fit: Fit, chosen: dict[str, Any]) -> str:
+    if chosen:
+        return f"Leave out {listed(chosen)}, so that sample() can take smaller steps or more draws."
+    if _diverged(fit):
+        return "Smaller steps did not help. Try tighter priors, above all on sds, or fewer group terms."
+    return "The data may not tell these parameters apart. Try a simpler model, tighter priors or a larger draws=."
+
+
+def _dispersed(target: Target, chains: int, rng: np.random.Generator) -> np.ndarray:
+    """Starts up to three posterior sds from the mode, drawn in where the density is zero or far lower."""
+    size = target.density.size
+    starts = rng.uniform(-2, 2, (chains, size))
+    starts[:, : len(target.density.scalars)] *= 1.5
+    floor = target(np.zeros((1, size)))[0][0] - 20 * size
+    for _ in range(50):
+        poor = ~(target(starts)[0] > floor)
+        if not poor.any():
+            break
+        starts[poor] *= 0.7
+    return starts
+
+
+def _users_starts(target: Target, start: Any, chains: int, rng: np.random.Generator) -> np.ndarray:
+    """Scalars that the user leaves out start at the mode, and group effects around their conditional mode."""
+    given = [start] * chains if isinstance(start, Mapping) else list(start)
+    if len(given) != chains:
+        raise ModelError(
+            f"start lists {len(given)} chains, but chains={chains}. Give one dict, or one for each."
+        )
+    density, rows = target.density, target.density.model.rows
+    starts = _dispersed(target, chains, rng)
+    size = len(density.scalars)
+    for position, own in zip(starts, given, strict=True):
+        if effects := rows.effect_names.intersection(own):
+            raise ModelError(
+                f"Group effects take no start, as they follow the rest. Leave out {listed(effects)}."
+            )
+        values = density.report(*target.expand(np.zeros((1, density.size))))
+        for place, value in by_position(rows, own).items():
+            values[place] = value
+        scalars = {}
+        for process, part in rows.split(values):
+            scalars.update(
+                zip((each.name for each in process.scalars), process.scalars_of(part)[:, 0], strict=True)
+            )
+        free = density.free(np.array([scalars[scalar.name] for scalar in density.scalars]))
+        dense = target.centre + target.whitening @ position[: len(target.centre)]
+        dense[:size] = free
+        position[: len(dense)] = np.linalg.solve(target.whitening, dense - target.centre)
+        if not np.isfinite(free).all() or not np.isfinite(target(position[None])[0][0]):
+            raise ModelError(
+                f"The posterior density is zero at start={own}. Start inside the priors' ranges."
+            )
+    return starts

@@ -1,0 +1,1 @@
+"""One file for each model, beside the families and the linear predictor that they share."""

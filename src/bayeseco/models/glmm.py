@@ -1,0 +1,191 @@
+"""Generalised linear mixed models, in lme4's notation."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayeseco.data.tables import as_frame
+from bayeseco.errors import DataError, ModelError, listed, suggest
+from bayeseco.formula import build_design, complete_rows, parse
+from bayeseco.inference.ops import NUMPY
+from bayeseco.inference.protocol import Query
+from bayeseco.inference.rows import Arrays, Rows
+from bayeseco.models import predictor
+from bayeseco.models.families import FAMILIES, zero_inflated
+from bayeseco.models.links import LINKS
+from bayeseco.models.model import Model
+from bayeseco.models.response import read_response, trials_in, with_response
+
+COUNTS = ("count", "successes")
+
+
+class GLMM(Model):
+    """A regression, with or without group terms.
+
+    Parameters
+    ----------
+    formula
+        Such as ``"count ~ scale(rain) + (1 | site)"``.
+    data
+        A table or a path. Rows with missing values are dropped, with a warning.
+    family
+        ``gaussian``, ``student``, ``bernoulli``, ``binomial``, ``beta_binomial``, ``poisson``,
+        ``negative_binomial``, ``gamma`` or ``beta``.
+    link
+        By default identity for real values, logit for probabilities and log for the rest.
+    zero_inflation
+        A formula such as ``"~ 1"`` for the log odds of a structural zero in counts.
+    priors
+        By parameter name, or for all ``"coefficients"`` (not the intercept), ``"sd"`` or ``"cor"``.
+
+    Examples
+    --------
+    >>> import bayeseco as be
+    >>> storks = be.datasets.load("storks")
+    >>> model = be.GLMM("cbind(nbchicks, nbpairs - nbchicks) ~ scale(rain)", storks, family="binomial")
+    >>> model.sample(seed=1).probability("scale(rain)", below=0) > 0.98
+    True
+    """
+
+    def __init__(
+        self,
+        formula: str,
+        data: Any,
+        family: str = "gaussian",
+        link: str | None = None,
+        zero_inflation: str | None = None,
+        priors: Mapping[str, Any] | None = None,
+    ) -> None:
+        if family not in FAMILIES:
+            raise ModelError(f"There is no family {family!r}. {suggest(family, FAMILIES)}")
+        self.family = FAMILIES[family]
+        if link is not None and link not in self.family.links:
+            raise ModelError(
+                f"The {family} family has no link {link!r}. Choose from {listed(self.family.links)}."
+            )
+        if zero_inflation is not None and self.family.support not in COUNTS:
+            raise ModelError(f"zero_inflation is for counts, not for the {family} family. Leave it out.")
+        self.link = LINKS[link or self.family.links[0]]
+        self.formula = parse(formula)
+        zero = None if zero_inflation is None else predictor.one_sided(zero_inflation, "zero_inflation")
+        self.data = complete_rows(
+            as_frame(data), [*self.formula.variables, *(zero.variables if zero else ())]
+        )
+
+        response = read_response(self.formula, self.data, self.family)
+        design = build_design(self.formula, self.data)
+        chosen = predictor.Priors(priors)
+        location, scale, sd = self._typical(response, design.offset)
+        processes = {"mean": predictor.linear(design, chosen, "", location, scale)}
+        for name, default in self.family.extras.items():
+            processes[name] = predictor.constant(default(name, sd), chosen)
+        if zero:
+            processes["zero"] = predictor.linear(
+                build_design(zero, self.data), chosen, "zero.", 0.0, 1.0, (-1,), 1.5
+            )
+        chosen.refuse_unknown()
+        self.rows = Rows(processes, response, np.ones(len(self.data)))
+        self._check_parameters()
+
+        self.structure = f"{self.family.log_density.__name__} {self.link.name}"
+        self.poolable = self.family.poolable and not zero
+        self.gaussian = family == "gaussian" and self.link.name == "identity"
+        self.arguments = {
+            "formula": formula,
+            "data": self.data,
+            "family": family,
+            "link": self.link.name,
+            "zero_inflation": zero_inflation,
+            "priors": chosen.given,
+        }
+
+    @property
+    def title(self) -> str:
+        levels = (
+            self.formula.response_levels(self.data)
+            if self.family.support in ("binary", "successes")
+            else None
+        )
+        parts = [f"{self.family.name} family, {self.link.name} link, {len(self.data)} rows"]
+        parts += [f"success is {levels[1]!r}"] if levels else []
+        parts += (
+            [f"zero inflation {self.arguments['zero_inflation']}"] if "zero" in self.rows.processes else []
+        )
+        return f"GLMM: {self.formula}\n{'; '.join(parts)}"
+
+    def log_likelihood(self, xp: Any, eta: Arrays, data: Arrays) -> Any:
+        density = self.family.log_density(xp, self.link, eta, data)
+        if "zero" not in eta:
+            return density
+        return zero_inflated(
+            xp, density, data["y"] < 0.5, xp.log_expit(-eta["zero"]), xp.log_expit(eta["zero"])
+        )
+
+    def random(self, eta: Arrays, data: Arrays, rng: np.random.Generator) -> np.ndarray:
+        extras = {name: np.exp(eta[name]) for name in self.family.extras}
+        drawn = self.family.random(rng, self.link.mean(NUMPY, eta["mean"]), extras, data)
+        return (
+            np.where(rng.random(drawn.shape) < NUMPY.expit(eta["zero"]), 0, drawn) if "zero" in eta else drawn
+        )
+
+    def dataset(self, response: np.ndarray) -> pd.DataFrame:
+        return with_response(self.formula, self.data, response, self.rows.data.get("trials"))
+
+    def query(self, new: Any, kind: str | None) -> Query:
+        """``"mean"`` (for binomial data, a probability), ``"observation"``, ``"link"`` or ``"zero"``."""
+
+        def mean(eta: Arrays, *_: Any) -> np.ndarray:
+            return self.link.mean(NUMPY, eta["mean"]) * (NUMPY.expit(-eta["zero"]) if "zero" in eta else 1)
+
+        kinds: dict[str, Any] = {
+            "mean": mean,
+            "observation": self.random,
+            "link": lambda eta, *_: eta["mean"],
+        }
+        if "zero" in self.rows.processes:
+            kinds["zero"] = lambda eta, *_: NUMPY.expit(eta["zero"])
+        function = self._kind(kind, kinds)
+        if new is None:
+            return Query(pd.DataFrame(index=self.data.index), self.rows, function)
+        frame = as_frame(new)
+        needs_trials = kind == "observation" and "trials" in self.rows.data
+        data = {"trials": trials_in(self.formula, frame)} if needs_trials else {}
+        processes = {name: predictor.at(process, frame) for name, process in self.rows.processes.items()}
+        return Query(pd.DataFrame(index=frame.index), Rows(processes, data, np.ones(len(frame))), function)
+
+    def _typical(self, response: Arrays, offset: np.ndarray) -> tuple[float, float, float]:
+        """The predictor's usual value, a large change in it, and the response's sd."""
+        y = response["y"]
+        if "trials" in response:
+            mean = (y.sum() + 0.5) / (response["trials"].sum() + 1)
+        else:
+            mean = max(y.mean(), 0.5 / len(y)) if self.family.support == "count" else y.mean()
+        if self.family.support in ("real", "positive", "proportion") and np.ptp(y) == 0:
+            raise DataError(
+                f"{self.formula.response_name!r} is {y[0]:g} in every row, so there is nothing to model."
+            )
+        sd = float(np.std(y - offset if self.link.name == "identity" else y)) or mean**0.5
+        with np.errstate(invalid="ignore", divide="ignore"):
+            location = float(self.link.forward(mean))
+        if not np.isfinite(location):
+            raise DataError(
+                f"The mean of {self.formula.response_name!r} is {mean:g}, which the {self.link.name} link cannot "
+                "give. Use link='identity'."
+            )
+        return location, self.link.scale(mean, sd), sd
+
+    def _check_parameters(self) -> None:
+        mean, count = self.rows.processes["mean"], len(self.rows)
+        if not any(process.scalars for process in self.rows.processes.values()):
+            raise ModelError(
+                f"{self.formula.text!r} leaves nothing to estimate. Add an intercept or a predictor."
+            )
+        own_noise = self.family.support not in COUNTS or np.all(self.rows.data.get("trials", 2) <= 1)
+        for block in mean.blocks:
+            if own_noise and len(block.levels) == count:
+                raise ModelError(
+                    f"Each level of {block.factor!r} has one row, so variation between groups cannot be told from "
+                    f"the {self.family.name} family's own. Remove that group term, or group more coarsely."
+                )

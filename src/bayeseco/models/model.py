@@ -1,0 +1,124 @@
+"""What every model can do. A model adds the parts of `inference.protocol.Model`."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from bayeseco.errors import ModelError, suggest
+from bayeseco.inference import simulation
+from bayeseco.inference.fit import Fit
+from bayeseco.inference.rows import Rows
+
+Start = Mapping[str, float]
+
+
+class Model:
+    rows: Rows
+    arguments: dict[str, Any]
+    title: str
+    structure = ""
+    poolable = False
+    gaussian = False
+
+    @property
+    def observed(self) -> np.ndarray:
+        return self.rows.data["y"]
+
+    @property
+    def fingerprint(self) -> str:
+        arrays = [self.observed, self.rows.weights, self.rows.data.get("trials", np.ones(len(self.rows)))]
+        return hashlib.sha256(
+            b"".join((np.asarray(array, float) + 0.0).tobytes() for array in arrays)
+        ).hexdigest()
+
+    @property
+    def n_observations(self) -> int:
+        return int(self.rows.weights.sum())
+
+    def sample(
+        self: Any,
+        seed: int | np.random.Generator | None = None,
+        draws: int | None = None,
+        chains: int = 4,
+        progress: bool | None = None,
+        *,
+        warmup: int | None = None,
+        start: Start | Sequence[Start] | None = None,
+        target_accept: float | None = None,
+    ) -> Fit:
+        """Draw from the posterior by NUTS.
+
+        Settings that you leave out are chosen, and raised if need be, until the chains converge.
+
+        Parameters
+        ----------
+        seed
+            The same seed gives the same draws.
+        draws, warmup
+            Kept and discarded iterations in each chain.
+        progress
+            Whether to show a bar. By default it appears when a run takes more than two seconds.
+        start
+            Starting values by parameter name, or a list with one dict for each chain.
+        target_accept
+            Nearer to 1 gives smaller steps and fewer divergences.
+        """
+        from bayeseco.inference.sampling import sample
+
+        return sample(self, seed, draws, chains, progress, warmup, start, target_accept)
+
+    def mle(self: Any) -> Any:
+        """Maximum likelihood, with group effects integrated out. Priors play no part."""
+        from bayeseco.inference.mle import mle
+
+        return mle(self)
+
+    def approximate(self: Any, seed: int | np.random.Generator | None = None, draws: int = 4000) -> Fit:
+        """A variational approximation of the posterior, with a check that says when not to trust it."""
+        from bayeseco.inference.variational import approximate
+
+        return approximate(self, seed, draws)
+
+    def simulate(
+        self: Any,
+        values: Mapping[str, float] | None = None,
+        seed: int | np.random.Generator | None = None,
+        n: int | None = None,
+    ) -> Any:
+        """A simulated data set like the model's own, or a list of ``n``.
+
+        Parameters named in ``values`` take those values. The rest, group effects included, come from the prior.
+        """
+        rng = np.random.default_rng(seed)
+        drawn = simulation.from_prior(self.rows, simulation.count(n), rng, values or {})
+        return simulation.datasets(self, drawn, rng, n)
+
+    def to_pymc(self: Any) -> Any:
+        """The same model as a ``pymc.Model``, to extend or to sample in other ways."""
+        from bayeseco.inference.pymc_model import to_pymc
+
+        return to_pymc(self)
+
+    @staticmethod
+    def _kind(kind: str | None, kinds: dict[str, Any]) -> Any:
+        """The entry for one kind of prediction. The first is the default."""
+        if kind is not None and kind not in kinds:
+            raise ModelError(f"This model cannot predict {kind!r}. {suggest(kind, kinds)}")
+        return kinds[kind or next(iter(kinds))]
+
+    def __repr__(self) -> str:
+        priors = []
+        for process in self.rows.processes.values():
+            scalars = [*process.coefficients, *(sd for block in process.blocks for sd in block.sds)]
+            priors += [(each.name, f"{each.prior}{', ' * bool(each.note)}{each.note}") for each in scalars]
+            correlated = [block for block in process.blocks if block.correlated.any()]
+            priors += [
+                (f"{block.prefix}cor(|{block.factor})", str(block.correlation)) for block in correlated
+            ]
+        blocks = [block for process in self.rows.processes.values() for block in process.blocks]
+        groups = ", ".join(dict.fromkeys(f"{len(block.levels)} of {block.factor}" for block in blocks))
+        width = max((len(name) for name, _ in priors), default=0)
+        lines = [f"  {name:<{width}} ~ {prior}" for name, prior in priors]
+        return "\n".join([self.title, *([f"Groups: {groups}"] if groups else []), "Priors:", *lines])

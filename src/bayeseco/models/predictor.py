@@ -1,0 +1,218 @@
+"""A formula, a table and the user's priors become a `Process`, with default priors for the rest."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayeseco.distributions import LKJ, Beta, Distribution, HalfStudentT, Normal
+from bayeseco.errors import ModelError, suggest
+from bayeseco.formula import Design, Formula, GroupTerm, build_design, parse
+from bayeseco.inference.process import DOMAINS, TO_NATURAL, Block, Process, Scalar
+
+WIDTH = 2.5  # Default priors span this many large but plausible changes in the predictor.
+CENTRED = "at the centre of the other predictors"
+
+
+class Priors:
+    """The user's priors. Notes which names the model asks for, so that a misspelt one can be refused."""
+
+    def __init__(self, given: Mapping[str, Any] | None) -> None:
+        if not isinstance(given, Mapping | None):
+            raise ModelError("priors must be a dict, such as priors={'Intercept': be.Normal(0, 5)}.")
+        self.given = dict(given or {})
+        self._keys = {_squeezed(key): key for key in self.given}
+        self._asked: dict[str, str] = {}
+
+    def find(self, *names: str, kind: Any = Distribution) -> Any:
+        """The prior under the first of these names that has one."""
+        self._asked.update({_squeezed(name): name for name in names})
+        key = next((self._keys[_squeezed(name)] for name in names if _squeezed(name) in self._keys), None)
+        if key is not None and not isinstance(self.given[key], kind):
+            example = "be.LKJ(2)" if kind is LKJ else "be.Normal(0, 1)"
+            raise ModelError(
+                f"{self.given[key]!r} cannot be the prior for {key!r}. Give one such as {example}."
+            )
+        return self.given.get(key)  # type: ignore[arg-type]
+
+    def scalar(self, default: Scalar, *classes: str) -> Scalar:
+        """The parameter with the user's prior, if there is one for it or its class."""
+        prior = self.find(default.name, *classes)
+        if prior is None:
+            return default
+        (lower, upper), (least, most) = default.domain, prior.support
+        if not np.diff(prior.cdf(np.array([lower, upper])))[0] > 1e-12:
+            raise ModelError(
+                f"{default.name!r} lies between {lower:g} and {upper:g}, where its prior {prior} has no mass. "
+                "Give the prior on the scale that the parameter is reported on."
+            )
+        cut = least < lower or most > upper
+        return replace(default, prior=prior, note=f"cut to ({lower:g}, {upper:g})" if cut else "")
+
+    def refuse_unknown(self) -> None:
+        for squeezed, key in self._keys.items():
+            if squeezed not in self._asked:
+                raise ModelError(
+                    f"priors names {key!r}, which this model does not have. {suggest(key, self._asked.values())}"
+                )
+
+
+def _squeezed(name: object) -> str:
+    return str(name).replace(" ", "").replace("`", "")
+
+
+def one_sided(text: str, argument: str) -> Formula:
+    formula = parse(text)
+    if formula.response is not None:
+        raise ModelError(
+            f"{argument} takes a formula with nothing left of the ~, such as '~ 1', not {text!r}."
+        )
+    return formula
+
+
+def constant(default: Scalar, priors: Priors, axes: int = 1) -> Process:
+    """One value for all units, reported and given its prior on its natural scale."""
+    shape = (1,) * axes
+    return Process(
+        (priors.scalar(default),), np.ones((*shape, 1)), np.zeros(shape), np.eye(1), shared=tuple(range(axes))
+    )
+
+
+def process(
+    name: str,
+    formula: Formula,
+    frame: pd.DataFrame,
+    priors: Priors,
+    link: str,
+    location: float = 0.0,
+    shape: tuple[int, ...] = (-1,),
+) -> Process:
+    """An ecological process, such as survival, with a ``"log"`` or ``"logit"`` link.
+
+    ``location`` is a typical value on the link's scale. ``shape`` folds the frame's rows into units by
+    occasions. A formula of ``~ 1`` gives a parameter on the natural scale, under the bare name.
+    """
+    design = build_design(formula, frame)
+    if not formula.is_constant:
+        # Normal(0, 1.5) on a logit is close to uniform on the probability.
+        return linear(design, priors, f"{name}.", location, 1.0, shape, 1.5 if link == "logit" else WIDTH)
+    typical = float(TO_NATURAL[link](location))
+    default = Beta(1, 1) if link == "logit" else HalfStudentT(3, WIDTH * typical)
+    scalar = priors.scalar(Scalar(name, default, typical, DOMAINS[link], link))
+    return _placed(Process((scalar,), design.matrix, design.offset, np.eye(1)), design, shape)
+
+
+def linear(
+    design: Design,
+    priors: Priors,
+    prefix: str,
+    location: float,
+    scale: float,
+    shape: tuple[int, ...] = (-1,),
+    intercept_width: float = WIDTH,
+) -> Process:
+    """Defaults describe the centred columns, and so do not depend on the predictors' origin or units."""
+    in_constant = np.zeros(len(design.names)) if design.constant is None else design.constant
+    location -= float(design.offset.mean())
+    reach = WIDTH * (scale if design.constant is not None else math.hypot(scale, location))
+    mixed = (design.centring != np.eye(len(design.names))).any(axis=1)
+    coefficients, given = [], []
+    for name, share, size, is_mixed in zip(design.names, in_constant, _sizes(design), mixed, strict=True):
+        prior = (
+            Normal(share * location, abs(share) * intercept_width * scale)
+            if share
+            else Normal(0, reach / size)
+        )
+        default = Scalar(prefix + name, prior, share * location, note=CENTRED if is_mixed else "")
+        classes = () if name == "Intercept" else (f"{prefix}coefficients", "coefficients")
+        coefficients.append(priors.scalar(default, *classes))
+        given.append(coefficients[-1] is not default)
+    blocks = tuple(_block(terms, priors, prefix, scale) for terms in _by_factor(design))
+    basis = _basis(design.centring, np.array(given, dtype=bool))
+    return _placed(
+        Process(tuple(coefficients), design.matrix, design.offset, basis, blocks, scale), design, shape
+    )
+
+
+def at(fitted: Process, frame: pd.DataFrame, shape: tuple[int, ...] = (-1,)) -> Process:
+    """A fitted process at new rows."""
+    return fitted if fitted.design is None else _placed(fitted, fitted.design.new(frame), shape)
+
+
+def _placed(fitted: Process, design: Design, shape: tuple[int, ...]) -> Process:
+    offset = design.offset.reshape(shape)
+
+    def folded(matrix: np.ndarray) -> np.ndarray:
+        return matrix.reshape(*offset.shape, matrix.shape[1])
+
+    blocks = []
+    for block, terms in zip(fitted.blocks, _by_factor(design), strict=True):
+        index = terms[0].index.reshape(offset.shape)
+        blocks.append(replace(block, index=index, matrix=folded(np.hstack([term.matrix for term in terms]))))
+    return replace(fitted, matrix=folded(design.matrix), offset=offset, blocks=tuple(blocks), design=design)
+
+
+def _by_factor(design: Design) -> list[list[GroupTerm]]:
+    factors = dict.fromkeys(term.factor for term in design.groups)
+    return [[term for term in design.groups if term.factor == factor] for factor in factors]
+
+
+def _sizes(design: Design | GroupTerm) -> np.ndarray:
+    """The root mean square of each centred column."""
+    return np.sqrt(np.mean((design.matrix @ design.centring) ** 2, axis=0))
+
+
+def _basis(centring: np.ndarray, given: np.ndarray) -> np.ndarray:
+    """Coordinates that are the user's own coefficients where they gave a prior, and centred ones elsewhere."""
+    if not given.any():
+        return centring
+    identity = np.eye(len(given))
+    centred = identity.copy()
+    centred[given] = np.linalg.solve(
+        centring[np.ix_(given, given)], np.where(given, identity[given], -centring[given])
+    )
+    return np.where(given[:, None], identity, centring @ centred)
+
+
+def _block(terms: list[GroupTerm], priors: Priors, prefix: str, scale: float) -> Block:
+    factor = terms[0].factor
+    columns = tuple(name for term in terms for name in term.names)
+    pairs = [
+        f"{prefix}cor({first},{second}|{factor})"
+        for term in terms
+        for position, second in enumerate(term.names)
+        for first in term.names[:position]
+    ]
+    correlation = priors.find(*pairs, f"{prefix}cor", "cor", kind=LKJ) if pairs else None
+    basis, sds = np.eye(len(columns)), list[Scalar]()
+    for term in terms:
+        names = [f"{prefix}sd({name}|{factor})" for name in term.names]
+        # The user's priors are about their own sds and correlations, so these must not be centred.
+        if correlation or any([priors.find(name, f"{prefix}sd", "sd") for name in names]):  # noqa: C419
+            term = replace(term, centring=np.eye(len(names)))
+        own = slice(len(sds), len(sds) + len(names))
+        basis[own, own] = term.centring
+        mixed = (term.centring != np.eye(len(names))).any(axis=1)
+        for name, size, is_mixed in zip(names, _sizes(term), mixed, strict=True):
+            prior = HalfStudentT(3, WIDTH * scale / size)
+            default = Scalar(
+                name, prior, 0.5 * scale / size, DOMAINS["log"], note=CENTRED if is_mixed else ""
+            )
+            sds.append(priors.scalar(default, f"{prefix}sd", "sd"))
+    numbers = np.repeat(np.arange(len(terms)), [len(term.names) for term in terms])
+    first = terms[0]
+    return Block(
+        factor,
+        first.levels,
+        columns,
+        first.index,
+        first.matrix,
+        basis,
+        tuple(sds),
+        numbers,
+        correlation or LKJ(1),
+        prefix,
+    )
