@@ -50,7 +50,9 @@ def sample(
             f"past the limit of {MOST_VALUES:,} stored values (2 GB). Ask for fewer draws or chains."
         )
     rng = np.random.default_rng(seed)
-    target = whitened(Density(model))
+    density = Density(model)
+    settings = Settings(**{**getattr(density, 'settings', {}), **chosen})
+    target = whitened(density)
     steps = 0
     for _ in range(MOST_RUNS):
         starts = (

@@ -1,0 +1,50 @@
+"""Check the density that is sampled against the plain PyMC model and against its own differences."""
+
+import numpy as np
+import pymc as pm
+from scipy import linalg
+
+from bayeseco.inference.density import Density
+from bayeseco.inference.geometry import whitened
+
+
+def differences(function, point, step=1e-5):
+    shifts = step * np.eye(len(point))
+    return np.array([(function(point + shift) - function(point - shift)) / (2 * step) for shift in shifts])
+
+
+def assert_gradient(target, position):
+    numeric = differences(lambda point: target(point[None])[0][0], position)
+    np.testing.assert_allclose(target(position[None])[1][0], numeric, rtol=1e-5, atol=1e-5)
+
+
+def plain_point(target, position):
+    """PyMC's free variables at one of our positions, by name."""
+    density = target.density
+    (values,), (linear,) = target.expand(position[None])
+    point = {scalar.name: value for scalar, value in zip(density.scalars, values, strict=True)}
+    for placed, factor in zip(density.blocks, density.factors(values), strict=True):
+        normals = linalg.solve(factor, linear[placed.effects].reshape(len(factor), -1))
+        point[f"{placed.block.prefix}effects|{placed.block.factor}"] = normals
+    return point
+
+
+def assert_same_density(model):
+    """Up to one constant, once the Jacobian of the map between the two sets of coordinates is counted.
+
+    Effects that are integrated out must be standard normal and independent of the rest.
+    """
+    target = whitened(Density(model))
+    density = target.density
+    plain = pm.model.transform.conditioning.remove_value_transforms(model.to_pymc())
+    logp = plain.compile_logp(mode="FAST_COMPILE")
+    gaps = []
+    for position in np.random.default_rng(0).normal(size=(3, density.n_free)):
+        sampled, integrated = position[: density.size], position[density.size :]
+        assert_gradient(target, sampled)
+        point = plain_point(target, position)
+        jacobian = differences(lambda at: np.hstack([np.ravel(v) for v in plain_point(target, at).values()]), position)
+        theirs = logp({each.name: point[each.name.removesuffix("_raw")] for each in plain.value_vars})
+        ours = target(sampled[None])[0][0] - integrated @ integrated / 2
+        gaps.append(theirs + np.linalg.slogdet(jacobian)[1] - ours)
+    np.testing.assert_allclose(gaps, gaps[0], atol=1e-4, rtol=0)
