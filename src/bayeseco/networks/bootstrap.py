@@ -113,6 +113,7 @@ def _support(joint: Joint, replicates: list[np.ndarray]) -> pd.DataFrame:
     support = pd.DataFrame(rows(joint.arcs), columns=["parent", "child", "directed", "undirected"])
     support.attrs = {
         "replicates": count,
+        "arcs": len(support),
         "arc_counts": {arcs: times for arcs, times in enumerate(np.bincount(arc_counts).tolist()) if times},
         "constant": constant,
         "other_arcs": tuple(sorted(rows((seen > 0) & ~joint.arcs), key=lambda row: -row[2])),

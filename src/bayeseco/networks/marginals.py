@@ -86,7 +86,7 @@ def _gaussian(design: np.ndarray, response: np.ndarray, mode: np.ndarray) -> Log
 
 def _discrete(design: np.ndarray, response: np.ndarray, family: str) -> LogDensity:
     kernel = cached(log_likelihoods, "void(f8[:, ::1], i8, i8[::1], f8[:, ::1], f8[::1])")
-    columns, factorials = np.vstack([design, response]), gammaln(response + 1).sum()
+    columns, factorials = np.ascontiguousarray(np.vstack([design, response])), gammaln(response + 1).sum()
 
     def log_likelihood(draws: np.ndarray) -> np.ndarray:
         totals = np.zeros(len(draws))

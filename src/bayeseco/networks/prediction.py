@@ -15,19 +15,22 @@ DRAWS, ROWS_AT_ONCE, GRID = 500, 16, 33
 DEPTH = 14.0
 
 
-def coded(space: Space, new: pd.DataFrame, nodes: Sequence[int]) -> dict[int, np.ndarray]:
-    """The values of these nodes in new rows."""
-    owners = dict.fromkeys(space.owners[node] for node in nodes)
+def coded(space: Space, new: pd.DataFrame, nodes: Sequence[int]) -> tuple[dict[int, np.ndarray], np.ndarray]:
+    """The values of these nodes in the new rows that have them all, and those rows' positions."""
+    owners = list(dict.fromkeys(space.owners[node] for node in nodes))
     if absent := [owner.name for owner in owners if owner.name not in new.columns]:
-        raise DataError(
-            f"This prediction depends on {listed(absent)}, which the new rows lack. Add those columns."
+        raise DataError(f"The prediction needs {listed(absent)}, which the new rows lack. Add those columns.")
+    missing = new[[owner.name for owner in owners]].isna()
+    complete = np.flatnonzero(~missing.any(axis=1))
+    if len(complete) < len(new):
+        warn(
+            f"{len(new) - len(complete):,} of {len(new):,} rows get no prediction, for missing values in "
+            f"{listed(missing.columns[missing.any()])}.",
+            DataWarning,
         )
-    by_name = {
-        name: row
-        for each in owners
-        for name, row in zip(each.nodes, each.encode(new[each.name]), strict=True)
-    }
-    return {node: by_name[space.nodes[node]] for node in nodes}
+    rows = new.iloc[complete]
+    by_name = {name: row for each in owners for name, row in zip(each.nodes, each.encode(rows), strict=True)}
+    return {node: by_name[space.nodes[node]] for node in nodes}, complete
 
 
 def predict(
@@ -36,25 +39,21 @@ def predict(
     space = joint.space
     variable = space.owners[space.find(name, "predict")[0]]
     nodes = space.find(variable.name, "predict")
-    known = coded(space, new, joint.blanket(nodes))
-    complete = np.flatnonzero(np.isfinite(sum(known.values(), np.zeros(len(new)))))
-    if len(complete) < len(new):
-        warn(
-            f"{len(new) - len(complete)} of {len(new)} rows lack a value that {name!r} depends on.",
-            DataWarning,
-        )
+    known, complete = coded(space, new, joint.blanket(nodes))
     # Axes: parameter, then row, draw and candidate value.
     parameters = {node: draws[node][:DRAWS].T[:, None, :, None] for node in joint.touching(nodes)}
     table = np.full((len(new), max(len(variable.levels), 1), 3), np.nan)
     for first in range(0, len(complete), ROWS_AT_ONCE):
-        rows = complete[first : first + ROWS_AT_ONCE]
+        rows = slice(first, first + ROWS_AT_ONCE)
         values = {node: column[rows, None, None] for node, column in known.items()}
         if variable.levels:
             values |= dict(zip(nodes, np.eye(len(variable.levels))[1:], strict=True))
             means = softmax(_log_density(joint, parameters, values), axis=-1)
         else:
             means = _mean(joint, parameters, values, nodes[0]) * variable.scale + variable.centre
-        table[rows] = np.stack([means.mean(axis=1), *np.quantile(means, [tail, 1 - tail], axis=1)], axis=-1)
+        table[complete[rows]] = np.stack(
+            [means.mean(axis=1), *np.quantile(means, [tail, 1 - tail], axis=1)], axis=-1
+        )
     columns = ["mean", "lower", "upper"]
     if name in variable.nodes:
         return pd.DataFrame(table[:, variable.nodes.index(name) + bool(variable.levels)], new.index, columns)

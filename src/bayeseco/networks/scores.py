@@ -36,7 +36,7 @@ class LocalScores:
         self.families = np.array([CODES[family] for family in space.families], np.int64)
         self.candidates = [Candidates() for _ in values]
         rows = values.shape[1]
-        columns = np.vstack([values, np.ones(rows)])
+        columns = np.ascontiguousarray(np.vstack([values, np.ones(rows)]))
         bits = np.zeros((len(columns), -(-rows // 64) * 8), np.uint8)
         bits[:, : -(-rows // 8)] = np.packbits(columns > 0, axis=1)
         centred = values - values.mean(axis=1, keepdims=True)

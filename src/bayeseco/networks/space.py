@@ -65,7 +65,7 @@ class Space:
 
     def encode(self, frame: pd.DataFrame) -> np.ndarray:
         """The nodes' values, one row for each."""
-        return np.vstack([variable.encode(frame[variable.name]) for variable in self.variables])
+        return np.vstack([variable.encode(frame) for variable in self.variables])
 
     def find(self, name: object, place: str) -> list[int]:
         """The node of this name, or all the indicators of the categorical column of this name."""

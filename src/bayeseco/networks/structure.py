@@ -179,7 +179,7 @@ class Structure:
                 f"prune needs the table that bootstrap() returns, with columns {', '.join(columns)}."
             )
         shares = {(str(row[0]), str(row[1])): row[2:] for row in support[columns].itertuples(index=False)}
-        if unknown := [arc for arc in self.arcs if arc not in shares or pd.isna(shares[arc]).any()]:
+        if unknown := [arc for arc in self.arcs if arc not in shares or any(map(pd.isna, shares[arc]))]:
             raise ModelError(
                 f"The table has no support for {arrows(unknown)}. Use this network's own bootstrap()."
             )

@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayeseco.errors import DataError, DataWarning, ModelError, listed, suggest, warn
+from bayeseco.errors import DataError, ModelError, listed, suggest
+from bayeseco.formula.factors import Levels, label, match
+from bayeseco.formula.table import Table
 
 FAMILIES = ("gaussian", "binomial", "poisson", "categorical")
 SYNONYMS = {"normal": "gaussian", "binary": "binomial", "bernoulli": "binomial", "multinomial": "categorical"}
@@ -29,35 +31,36 @@ class Variable:
     @property
     def nodes(self) -> tuple[str, ...]:
         if len(self.levels) > 2:
-            return tuple(f"{self.name}[{level}]" for level in self.levels[1:])
+            return tuple(f"{self.name}[{label(level)}]" for level in self.levels[1:])
         return (self.name,)
 
     @property
     def codings(self) -> list[str]:
         """What each node's numbers mean."""
         if self.levels:
-            return [f"1 = {level}, baseline {self.levels[0]}" for level in self.levels[1:]]
+            return [f"1 = {label(level)}, baseline {label(self.levels[0])}" for level in self.levels[1:]]
         if self.family == "poisson":
             return ["counts"]
         return [f"standardised: mean {self.centre:.6g}, sd {self.scale:.6g}"]
 
-    def encode(self, column: pd.Series) -> np.ndarray:
-        """One row for each node. Missing values stay missing."""
+    def encode(self, frame: pd.DataFrame) -> np.ndarray:
+        """One row for each node, from a table with no missing value in this column."""
+        table = Table(frame, (self.name,))
         if not self.levels:
-            return ((_numbers(column, self.family) - self.centre) / self.scale)[None]
-        codes = pd.Index(self.levels, dtype=object).get_indexer(pd.Index(column.astype(object), dtype=object))
-        missing = column.isna().to_numpy()
-        if (unseen := (codes < 0) & ~missing).any():
+            return ((_numbers(table, self.name, self.family) - self.centre) / self.scale)[None]
+        factor, labels = table.factor(self.name), tuple(map(label, self.levels))
+        codes = match(factor.levels, Levels(labels, isinstance(self.levels[0], str)))
+        for unseen in np.flatnonzero(codes >= len(labels)):
             raise DataError(
-                f"Column {self.name!r} holds {column[unseen].iloc[0]!r}, a level that the network has not seen. "
-                f"Its levels are {', '.join(map(repr, self.levels))}."
+                f"Column {self.name!r} has {table.place(factor, unseen)}, a level that the network has not "
+                f"seen. Use one of {listed(labels)}."
             )
-        return np.where(missing, np.nan, codes == np.arange(1, len(self.levels))[:, None])
+        return (codes[factor.codes] == np.arange(1, len(labels))[:, None]).astype(float)
 
     def decode(self, values: np.ndarray) -> Any:
         if self.levels:
             codes = (np.arange(1, len(self.levels)) @ values).astype(int)
-            numeric = self.family == "binomial" and pd.Index(self.levels).dtype.kind in "biuf"
+            numeric = self.family == "binomial" and not isinstance(self.levels[0], str)
             return np.array(self.levels)[codes] if numeric else pd.Categorical.from_codes(codes, self.levels)
         return (
             values[0].astype(np.int64) if self.family == "poisson" else values[0] * self.scale + self.centre
@@ -72,7 +75,7 @@ def describe(frame: pd.DataFrame, families: Mapping[str, str]) -> tuple[Variable
                 f"families= names {name!r}, which is not a column. {suggest(name, frame.columns)}"
             )
     asked = {str(name): _family(name, family) for name, family in families.items()}
-    variables = tuple(_variable(frame[name], asked.get(name)) for name in frame.columns)
+    variables = tuple(_variable(Table(frame, (name,)), name, asked.get(name)) for name in frame.columns)
     nodes = pd.Index([node for variable in variables for node in variable.nodes])
     if not nodes.is_unique:
         raise DataError(
@@ -99,85 +102,64 @@ def _family(name: str, family: str) -> str:
     return known
 
 
-def _variable(column: pd.Series, family: str | None) -> Variable:
-    name, distinct = str(column.name), column.nunique()
+def _variable(table: Table, name: str, family: str | None) -> Variable:
+    kind = table.kind(name)
+    measured = kind in ("number", "date") and family != "categorical"
+    distinct = len(pd.unique(table.converted(name)) if measured else table.factor(name).levels.labels)
     if distinct < 2:
         raise DataError(f"Column {name!r} is constant in the complete rows, so it can have no arcs. Drop it.")
     if family is None:
-        _refuse_identifier(column, distinct)
-        family = (
-            "binomial" if distinct == 2 else "gaussian" if column.dtype.kind in "iufmM" else "categorical"
-        )
+        _refuse_misreading(table, name, distinct)
+        family = "binomial" if distinct == 2 else "gaussian" if measured else "categorical"
     if family == "binomial" and distinct > 2:
         raise DataError(
             f"Column {name!r} has {distinct} values, but a binomial node needs two. Give it another family."
         )
     if family in ("binomial", "categorical"):
-        return Variable(name, family if distinct > 2 else "binomial", _levels(column))
-    values = _numbers(column, family)
+        factor = table.factor(name)
+        examples = table.frame[name].iloc[np.unique(factor.codes, return_index=True)[1]].tolist()
+        plain = all(isinstance(example, int | float) for example in examples)
+        levels = tuple(examples) if plain else factor.levels.labels
+        return Variable(name, family if distinct > 2 else "binomial", levels)
+    values = _numbers(table, name, family)
     if family == "poisson":
         return Variable(name, family)
-    if np.ptp(values) <= 1e-13 * np.abs(values).max():
-        raise DataError(
-            f"Column {name!r} is constant but for rounding error, so it can have no arcs. Drop it."
-        )
+    if np.ptp(values) <= 1e-14 * np.abs(values).max():
+        raise DataError(f"Column {name!r} is constant but for rounding, so it can have no arcs. Drop it.")
     return Variable(name, family, (), float(values.mean()), float(values.std(ddof=1)))
 
 
-def _refuse_identifier(column: pd.Series, distinct: int) -> None:
-    name = str(column.name)
-    if column.dtype.kind in "iuf":
-        values = _numbers(column, "gaussian")
-        whole = distinct > 2 and (values == np.round(values)).all()
-        serial = distinct == len(column) >= 10 and np.ptp(values) == distinct - 1
-        if whole and (serial or IDENTIFIER.search(name)):
-            raise DataError(
-                f"Column {name!r} looks like an identifier or a row number. Drop it, set it aside with "
-                f"group={name!r}, or, if it is a measurement, say families={{{name!r}: 'gaussian'}}."
-            )
-    elif column.dtype.kind not in "mM" and distinct > 2:
-        text = pd.to_numeric(column.astype(object), errors="coerce").isna().to_numpy()
-        if 0 < column[text].nunique() < distinct / 4:
-            raise DataError(
-                f"Column {name!r} is numbers but for {listed(column[text].unique())}. Correct those, "
-                f"or say families={{{name!r}: 'categorical'}}."
-            )
-        if distinct > min(MOST_LEVELS, len(column) / 2):
-            raise DataError(
-                f"Column {name!r} has {distinct} categories in {len(column)} rows, so it looks like an identifier. "
-                f"Drop it, set it aside with group={name!r}, or give its family in families=."
-            )
-
-
-def _levels(column: pd.Series) -> tuple[Any, ...]:
-    levels = pd.Categorical(column).remove_unused_categories().categories.tolist()
-    folded = pd.Index([str(level).strip().casefold() for level in levels])
-    if not folded.is_unique and not isinstance(column.dtype, pd.CategoricalDtype):
-        alike = listed(
-            level for level, same in zip(levels, folded.duplicated(keep=False), strict=True) if same
-        )
-        warn(
-            f"In column {column.name!r}, {alike} differ only by case or spaces, and are taken as different levels. "
-            "Correct them if they are typing slips, or make the column categorical to confirm them.",
-            DataWarning,
-        )
-    return tuple(levels)
-
-
-def _numbers(column: pd.Series, family: str) -> np.ndarray:
-    """Floats, with dates and durations in days."""
-    if column.dtype.kind == "M":
-        column = pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC")
-    if column.dtype.kind == "m":
-        column = pd.to_timedelta(column) / pd.Timedelta(days=1)
-    numbers = column if column.dtype.kind in "biuf" else pd.to_numeric(column.astype(object), errors="coerce")
-    values = numbers.to_numpy(dtype=float, na_value=np.nan)
-    wrong, needed = ~np.isfinite(values), "finite numbers"
-    if family == "poisson":
-        wrong, needed = wrong | (values < 0) | (values != np.round(values)), "whole numbers from 0 up"
-    if (wrong := wrong & column.notna().to_numpy()).any():
+def _refuse_misreading(table: Table, name: str, distinct: int) -> None:
+    """Refuse a column of unstated family that is likely an identifier, or mistyped."""
+    kind, sign = table.kind(name), None
+    if kind == "number" and distinct > 2 and not (table.numbers(name) % 1).any():
+        if distinct == table.size >= 10 and np.ptp(table.numbers(name)) == distinct - 1:
+            sign = "numbers the rows"
+        elif IDENTIFIER.search(name):
+            sign = "holds whole numbers under such a name"
+    elif kind in ("text", "category"):
+        try:
+            table.check_spelling(name)
+            if kind == "text" and distinct > 2:
+                table.check_not_numbers(name)
+        except DataError as error:  # Its ways out are a formula's, and a network has none.
+            message = str(error).replace(f"write factor({name})", f"say families={{{name!r}: 'categorical'}}")
+            message = message.replace(f"write as.numeric({name})", f"say families={{{name!r}: 'gaussian'}}")
+            raise DataError(message) from None
+        if distinct > max(2, min(MOST_LEVELS, table.size / 2)):
+            sign = f"has {distinct:,} categories in {table.size:,} rows"
+    if sign:
         raise DataError(
-            f"Column {column.name!r} holds {listed(column[wrong], 1)} in row {column.index[wrong][0]}, but a "
-            f"{family} node needs {needed}. Correct it, or give the column another family."
+            f"Column {name!r} looks like an identifier: it {sign}. Drop it, set it aside with "
+            f"group={name!r}, or, if it is a variable, give its family in families=."
+        )
+
+
+def _numbers(table: Table, name: str, family: str) -> np.ndarray:
+    values = table.converted(name)
+    for row in np.flatnonzero((values < 0) | (values % 1 != 0)) if family == "poisson" else ():
+        raise DataError(
+            f"Column {name!r} is {values[row]:g} in {table.row(row)}, but a poisson node needs whole numbers "
+            "from 0 up. Correct it, or give the column another family."
         )
     return values

@@ -1,0 +1,165 @@
+"""An additive network refitted by MCMC, with an intercept for each group at each node."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from bayeseco.distributions import Normal
+from bayeseco.errors import DataError, ModelError, listed, suggest, warn
+from bayeseco.models.glmm import GLMM
+from bayeseco.networks.fit import NetworkFit
+from bayeseco.networks.kernels.regression import COEFFICIENT_PRECISION
+from bayeseco.networks.prediction import coded
+from bayeseco.networks.space import Space, arrows
+from bayeseco.networks.variables import with_text_names
+from bayeseco.progress import progress_bar
+
+if TYPE_CHECKING:
+    from bayeseco.networks.structure import Structure
+
+# The score's own prior, so that grouping is what sets the two estimates of an effect apart.
+VAGUE = Normal(0, COEFFICIENT_PRECISION**-0.5)
+PRIOR_KEYS = ("Intercept", "coefficients", "sd", "sigma")
+ESTIMATES = {"mean": "effect", "lower": "lower", "upper": "upper"}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GroupedNetworkFit(NetworkFit):
+    """From ``Structure.sample``. Beside each estimate, ``arcs`` has the ungrouped one.
+
+    Effects and the nodes' fits are on the scale of the score, with Gaussian variables standardised;
+    ``predict`` takes and gives the original units.
+    """
+
+    space: Space
+    group: str | None
+
+    @property
+    def covering_zero(self) -> list[tuple[str, str]]:
+        """The (parent, child) arcs whose 95% interval covers zero."""
+        doubtful = self.arcs[self.arcs["covers_zero"]]
+        return list(zip(doubtful["parent"], doubtful["child"], strict=True))
+
+    def _heading(self) -> str:
+        grouping = "" if self.group is None else f", with an intercept for each level of {self.group!r}"
+        doubtful = arrows(self.covering_zero, len(self.arcs)) or "none"
+        return f"{super()._heading()}{grouping}\nArcs whose 95% interval covers zero: {doubtful}"
+
+    def _predict(self, node: str, new: pd.DataFrame, **options: Any) -> pd.DataFrame:
+        space, new = self.space, with_text_names(new)
+        *terms, group = _terms(space, self.group)
+        parents = [space.nodes.index(name) for name in self.arcs.loc[self.arcs["child"] == node, "parent"]]
+        values, complete = coded(space, new, parents)
+        rows = pd.DataFrame({terms[parent]: values[parent] for parent in parents}, index=complete)
+        if self.group in new.columns:
+            rows[group] = new[self.group].array[complete]
+        owner = space.owners[space.nodes.index(node)]
+        table = self.nodes[node].predict(rows, **options)[list(ESTIMATES)] * owner.scale + owner.centre
+        return table.reindex(range(len(new))).set_axis(new.index)
+
+
+def refit(
+    structure: "Structure",
+    group: Any,
+    seed: int | None,
+    priors: Mapping[str, Any] | None = None,
+    progress: bool | None = None,
+    **settings: Any,
+) -> GroupedNetworkFit:
+    space, (name, groups) = structure.space, _groups(structure, group)
+    for key in set(priors or ()) - set(PRIOR_KEYS):
+        raise ModelError(
+            f"priors= names {key!r}, but a network takes priors by class. {suggest(key, PRIOR_KEYS)}"
+        )
+    nodes = [
+        node for node, owner in enumerate(space.owners) if not (isinstance(group, str) and owner.name == name)
+    ]
+    if len(nodes) < len(space.nodes):
+        warn(
+            f"{name!r} was a variable of the search. Its nodes and arcs give way to the group intercepts. "
+            f"To search without it, use AdditiveNetwork(data, group={name!r})."
+        )
+    *terms, group_term = _terms(space, name)
+    table = pd.DataFrame(space.encode(structure.data).T, columns=terms).assign(**{group_term: groups})
+    ungrouped, fits, rows = structure.summary(), {}, []
+    seeds = np.random.SeedSequence(seed).generate_state(len(space.nodes)).tolist()
+    with progress_bar("Nodes", len(nodes), progress) as update:
+        for node in nodes:
+            child, family = space.nodes[node], space.families[node]
+            searched = np.flatnonzero(structure.adjacency[node]).tolist()
+            parents = [parent for parent in searched if parent in nodes]
+            right = [f"`{terms[parent]}`" for parent in parents] + [f"(1 | `{group_term}`)"] * (
+                name is not None
+            )
+            used = dict(zip(PRIOR_KEYS, (True, parents, name is not None, family == "gaussian"), strict=True))
+            given = {"Intercept": VAGUE, "coefficients": VAGUE, **(priors or {})}
+            model = GLMM(
+                f"`{terms[node]}` ~ {' + '.join(right) or 1}",
+                table,
+                family=family,
+                priors={key: prior for key, prior in given.items() if used[key]},
+            )
+            fits[child] = model.sample(seed=seeds[node], progress=False, **settings)
+            estimates = fits[child].summary()[list(ESTIMATES)].to_numpy()
+            before = ungrouped.loc[child][list(ESTIMATES)].to_numpy()
+            rows += [
+                (space.nodes[parent], child, *estimates[1 + place], *before[1 + searched.index(parent)])
+                for place, parent in enumerate(parents)
+            ]
+            update(len(fits))
+    columns = [*ESTIMATES.values(), *(f"ungrouped_{column}" for column in ESTIMATES.values())]
+    arcs = pd.DataFrame(rows, columns=["parent", "child", *columns])
+    arcs["covers_zero"] = (arcs["lower"] <= 0) & (arcs["upper"] >= 0)
+    if structure.support is not None:
+        arcs = arcs.merge(structure.support)
+    return GroupedNetworkFit(fits, arcs, space.coding().iloc[nodes], space, name)
+
+
+def _groups(structure: "Structure", group: Any) -> tuple[str | None, Any]:
+    """The grouping's name, and the group of each row that the network uses."""
+    data, kept = structure.data, structure.kept_rows
+    if group is None:
+        return None, 0
+    if isinstance(group, str):
+        if group not in data.columns:
+            raise ModelError(
+                f"The network's data have no column {group!r}. Keep it with AdditiveNetwork(data, "
+                f"group={group!r}), or pass the column itself: sample(group=data[{group!r}])."
+            )
+        return group, data[group].array
+    if np.ndim(group) != 1:
+        raise ModelError("group= must be a column's name, or one value for each row.")
+    column = group if isinstance(group, pd.Series) else pd.Series(np.asarray(group))
+    if (
+        isinstance(group, pd.Series)
+        and not column.index.equals(kept.index)
+        and not column.index.equals(data.index)
+    ):
+        if not (column.index.is_unique and data.index.is_unique and data.index.isin(column.index).all()):
+            raise DataError(
+                "The index of group= does not match the data's. Align it, or pass an array in row order."
+            )
+        column = column.loc[data.index]
+    elif len(column) == len(kept):
+        column = column[kept.to_numpy()]
+    elif len(column) != len(data):
+        raise DataError(f"group= has {len(column)} values for {len(kept)} rows. Give one for each row.")
+    if (missing := column.isna().to_numpy()).any():
+        raise DataError(
+            f"group= is missing in rows {listed(data.index[missing])}. Drop them, and search again."
+        )
+    return "group" if column.name is None else str(column.name), column.array
+
+
+def _terms(space: Space, group: str | None) -> list[str]:
+    """The nodes' and the grouping's names in formulas: their own, unless a formula cannot hold them."""
+    terms: list[str] = []
+    for name in [*space.nodes, group or "group"]:
+        term = name.replace("`", "'")
+        while term in ("", "Intercept", "sigma", *terms):
+            term += "_"
+        terms.append(term)
+    return terms
