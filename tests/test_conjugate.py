@@ -239,6 +239,14 @@ def test_refusals(call, message):
         call()
 
 
+@pytest.mark.parametrize(
+    ("prior", "data"),
+    [(be.Gamma(0.001, 0.001), {"counts": [0, 0]}), (be.Beta(0.01, 0.01), {"successes": 5, "trials": 5})],
+)
+def test_plot_of_a_posterior_with_a_pole(prior, data):
+    assert 1 < be.plots.prior_posterior(prior, **data).get_ylim()[1] < 100
+
+
 def test_imports_nothing_heavy():
     code = "import sys, bayeseco.conjugate, bayeseco.likelihood; print(*sys.modules)"
     loaded = subprocess.run(

@@ -13,6 +13,9 @@ class HalfT(stats.rv_continuous):
     def _pdf(self, x, df):
         return 2 * stats.t.pdf(x, df)
 
+    def _munp(self, order, df):
+        return 2 * stats.t.expect(lambda x: x**order, (df,), lb=0)
+
 
 TABLE = [
     (be.Normal(-3, 2.5), stats.norm(-3, 2.5)),

@@ -59,7 +59,7 @@ def update(prior: Distribution | Dirichlet, **data: Any) -> Update:
     if not isinstance(prior, Distribution | Dirichlet):
         raise ModelError(f"The prior must be a distribution such as Beta(1, 1), not {prior!r}.")
     seen = evidence(prior, data)
-    if isinstance(prior, (Dirichlet, *seen.conjugates)):
+    if isinstance(prior, Dirichlet) or type(prior) in seen.conjugates:
         posterior = prior.update(**data)  # type: ignore[union-attr]
         # Bayes' rule, solved for its denominator, holds at any one point.
         at = posterior.mean

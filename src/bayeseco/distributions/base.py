@@ -110,7 +110,8 @@ class Distribution(Prior, ABC):
 
     def density(self, x: ArrayLike) -> Any:
         """The density at each ``x``."""
-        return np.exp(self.log_density(x))
+        with np.errstate(over="ignore"):
+            return np.exp(self.log_density(x))
 
     def cdf(self, x: ArrayLike) -> Any:
         """The probability of a value up to each ``x``."""

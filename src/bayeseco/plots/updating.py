@@ -35,12 +35,13 @@ def prior_posterior(
     ax = style.axes(ax)
     ax.plot(x, _prior_density(update, x), color=style.GREY, ls="--", label=f"prior {prior}")
     heights /= np.trapezoid(heights, x)
-    ax.plot(x, heights, color=style.colour(1), label="likelihood (scaled)")
+    ax.plot(x, heights, color=style.colour(1), ls=":", lw=2, zorder=3, label="likelihood (scaled)")
     density = update.posterior.density(x)
     exact = f" {update.posterior}" if isinstance(update.posterior, Distribution) else ""
     ax.plot(x, density, color=style.colour(0), label=f"posterior{exact}")
     ax.fill_between(x, density, color=style.colour(0), alpha=style.BAND_ALPHA, lw=0)
-    return _finish(ax, [update], name, heights.max())
+    top = max(heights.max(), min(_height(prior, x), 3 * _height(update.posterior, x)))
+    return _finish(ax, x, [update], name, top)
 
 
 def sensitivity(priors: Priors, name: str | None = None, ax: Axes | None = None, **data: Any) -> Axes:
@@ -58,7 +59,7 @@ def sensitivity(priors: Priors, name: str | None = None, ax: Axes | None = None,
     for index, (label, update) in enumerate(found.items()):
         ax.plot(x, _prior_density(update, x), color=style.colour(index), ls="--", lw=0.9)
         ax.plot(x, update.posterior.density(x), color=style.colour(index), label=style.label(label))
-    return _finish(ax, list(found.values()), name, title="prior (dashed)")
+    return _finish(ax, x, list(found.values()), name, title="prior (dashed)")
 
 
 def _values(found: list[Update], ends: np.ndarray | None = None) -> np.ndarray:
@@ -69,7 +70,8 @@ def _values(found: list[Update], ends: np.ndarray | None = None) -> np.ndarray:
         wide = np.array([update.prior.interval(0.999) for update in found])
         wide = np.clip(wide, close.min() - 2 * np.ptp(close), close.max() + 2 * np.ptp(close))
         ends = np.array([min(wide.min(), close.min()), max(wide.max(), close.max())])
-    return np.union1d(np.linspace(*np.clip(ends, *found[0].evidence.support), 400), close)
+    lower, upper = np.clip(ends, *found[0].evidence.support)
+    return np.union1d(np.linspace(lower, upper, 400), close)
 
 
 def _likelihood(update: Update, x: np.ndarray) -> np.ndarray:
@@ -84,13 +86,19 @@ def _prior_density(update: Update, x: np.ndarray) -> np.ndarray:
     return prior.density(x) / np.diff(prior.cdf(update.evidence.support))
 
 
+def _height(distribution: Any, x: np.ndarray) -> float:
+    """The highest density worth showing: beside a bound it may rise without limit."""
+    density = distribution.density(x)
+    if x[density.argmax()] in x[[0, -1]]:
+        margin = np.ptp(x) / 100
+        return distribution.density([x[0] + margin, x[-1] - margin]).max()
+    return density.max()
+
+
 def _finish(
-    ax: Axes, found: list[Update], name: str | None, top: float = 0, title: str | None = None
+    ax: Axes, x: np.ndarray, found: list[Update], name: str | None, top: float = 0, title: str | None = None
 ) -> Axes:
-    # The height ignores the outer tenths of each posterior, where a density may be infinite.
-    peaks = [
-        each.posterior.density(each.posterior.quantile(np.linspace(0.1, 0.9, 81))).max() for each in found
-    ]
+    peaks = [_height(each.posterior, x) for each in found]
     ax.set(
         xlabel=style.label(name or found[0].evidence.parameter),
         ylabel="density",
