@@ -14,7 +14,7 @@ class HalfT(stats.rv_continuous):
         return 2 * stats.t.pdf(x, df)
 
     def _munp(self, order, df):
-        return 2 * stats.t.expect(lambda x: x**order, (df,), lb=0)
+        return 2 * stats.t.expect(lambda x: x**order, (df.item(),), lb=0)
 
 
 TABLE = [
