@@ -52,8 +52,8 @@ def test_exact_answers_in_one_dimension(function, start, bounds, exact):
     assert posterior.converged and posterior.acceptance_rate == pytest.approx(0.44, abs=0.05)
 
 
-@pytest.mark.parametrize("count", [2, 10])
-def test_correlated_and_badly_scaled_gaussian(count):
+@pytest.mark.parametrize("count, seed", [(2, 1), (10, 1), (10, 2)])
+def test_correlated_and_badly_scaled_gaussian(count, seed):
     sds, places = np.logspace(-4, 4, count), np.arange(count)
     precision = np.linalg.inv(0.95 ** abs(places[:, None] - places))
 
@@ -61,7 +61,7 @@ def test_correlated_and_badly_scaled_gaussian(count):
         z = (x - 3) / sds
         return -z @ precision @ z / 2
 
-    posterior = sample(log_density, {"x": np.zeros(count)}, seed=1)
+    posterior = sample(log_density, {"x": np.zeros(count)}, seed=seed)
     assert posterior.converged and 0.2 < posterior.acceptance_rate < 0.4
     z = (posterior.values - 3) / sds[:, None, None]
     for each in z:
@@ -171,8 +171,8 @@ def test_thinning_picks_from_the_same_seeded_chain(thin, draws, warmup):
         (normal, [{"x": 0}], {"chains": 2}, "one start for each"),
         (normal, {"x": np.zeros(101)}, {}, "limit is 100"),
         (normal, {"x": 0}, {"bounds": {"X": (0, 1)}}, "Did you mean 'x'"),
-        (normal, {"x": 0}, {"bounds": {"x": (1, -1)}}, "lower, upper"),
-        (normal, {"x": 0}, {"bounds": (0, 1)}, "Name the parameters"),
+        (normal, {"x": 0}, {"bounds": {"x": (1, -1)}}, "must be below"),
+        (normal, {"x": 0}, {"bounds": (0, 1)}, "bounds must be a dict"),
         (normal, {"x": 0}, {"draws": 0}, "at least 1"),
         (normal, {"x": 0}, {"scale": 0}, "positive"),
         (normal, {"x": 0}, {"scale": 1, "proposal": print}, "not both"),

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from ..errors import ConvergenceWarning, ModelError, warn
+from ..optimiser.parameters import Bounds
 from ..progress import progress_bar
 from .chain import State, Stretch, Walk, run
 from .result import MetropolisPosterior
-from .target import Bounds, Point, Target
+from .target import Point, Target
 from .tuning import adapt, disperse, wander
 from .walks import NormalWalk, Proposal, UserWalk
 
@@ -88,12 +89,12 @@ def sample(
     starts, chains = _starts(start, chains)
     tuned = scale is None and proposal is None
     discrete = [discrete] if isinstance(discrete, str) else discrete
-    if not isinstance(discrete, Collection) or not isinstance(bounds, Mapping | None):
-        raise ModelError("Name the parameters, as in bounds={'p': (0, 1)} and discrete=['n'].")
+    if not isinstance(discrete, Collection):
+        raise ModelError("discrete must name the whole-number parameters, as in discrete=['n'].")
     rng = np.random.default_rng(seed)
 
     with np.errstate(all="ignore"):  # log(0) is a fair answer, and NaN gets an error of its own.
-        target = Target(log_density, starts[0], bounds or {}, discrete, stretch=tuned)
+        target = Target(log_density, starts[0], bounds, discrete, stretch=tuned)
         if len(target.names) > MOST_PARAMETERS:
             raise ModelError(
                 f"A random walk is too slow for {len(target.names)} parameters; the limit is "

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from ..errors import ModelError, listed, suggest
+from ..optimiser.parameters import Bounds, limits
 from . import maps
 
 type Point = Mapping[str, Any]
-type Bounds = Mapping[str, tuple[Any, Any]]
 
 
 class Target:
@@ -25,14 +25,14 @@ class Target:
         self,
         function: Callable[..., float],
         start: Point,
-        bounds: Bounds,
+        bounds: Bounds | None,
         discrete: Collection[str],
         stretch: bool,
     ) -> None:
         self.function, self.discrete = function, frozenset(discrete)
         self.shapes = {key: _numbers(key, value).shape for key, value in start.items()}
         self.keys = tuple(self.shapes)
-        _check_arguments(function, self.keys, [*bounds, *discrete])
+        _check_arguments(function, self.keys, discrete)
         self.names = tuple(
             f"{key}[{','.join(map(str, index))}]" if shape else key
             for key, shape in self.shapes.items()
@@ -41,7 +41,7 @@ class Target:
         ends = np.cumsum([math.prod(shape) for shape in self.shapes.values()]).tolist()
         self.parts = list(zip(self.keys, self.shapes.values(), [0, *ends[:-1]], ends, strict=True))
         self.scalars = not any(self.shapes.values())
-        self.lower, self.upper = np.hstack([_limits(key, bounds, self.shapes[key]) for key in self.keys])
+        self.lower, self.upper = limits(bounds, self.shapes)
         self.whole = self.flatten({key: key in discrete for key in self.keys}, "discrete").astype(bool)
         limited = np.isfinite(self.lower) | np.isfinite(self.upper)
         self.stretched = limited & ~self.whole & stretch
@@ -145,22 +145,12 @@ def _numbers(key: str, value: Any, shape: tuple[int, ...] | None = None, what: s
     raise ModelError(f"In {what}, {key!r} must be {wanted}, without NaN, but is {value!r}.")
 
 
-def _limits(key: str, bounds: Bounds, shape: tuple[int, ...]) -> np.ndarray:
-    pair = bounds.get(key, (None, None))
-    if isinstance(pair, tuple | list | np.ndarray) and len(pair) == 2:
-        lower = _numbers(key, -np.inf if pair[0] is None else pair[0], shape, "bounds").ravel()
-        upper = _numbers(key, np.inf if pair[1] is None else pair[1], shape, "bounds").ravel()
-        if (lower < upper).all():
-            return np.stack([lower, upper])
-    raise ModelError(
-        f"The bounds of {key!r} must be (lower, upper), with None for no limit, but are {pair!r}."
-    )
-
-
-def _check_arguments(function: Callable[..., float], keys: tuple[str, ...], mentioned: list[str]) -> None:
-    for key in mentioned:
+def _check_arguments(
+    function: Callable[..., float], keys: tuple[str, ...], discrete: Collection[str]
+) -> None:
+    for key in discrete:
         if key not in keys:
-            raise ModelError(f"{key!r}, in bounds or discrete, is not a key of start. {suggest(key, keys)}")
+            raise ModelError(f"{key!r}, in discrete, is not a key of start. {suggest(key, keys)}")
     try:
         inspect.signature(function).bind(**dict.fromkeys(keys))
     except TypeError as error:

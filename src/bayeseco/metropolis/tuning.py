@@ -13,6 +13,7 @@ from .walks import NormalWalk, UserWalk
 
 BATCH = 25  # Steps between changes of the jump's size.
 MOST_SWEEPS = 200
+MEMORY = 8  # Sweeps over which a climb is judged.
 MOST_WINDOWS = 30
 STEADY_WINDOWS = 3
 
@@ -26,6 +27,7 @@ def explore(target: Target, state: State, rng: np.random.Generator) -> tuple[Sta
     jumps = np.where(target.whole, 1.0, np.where(target.stretched, 0.01, jumps))
     successes, failures = np.zeros((2, len(jumps)))
     probe = partial(_probe, target)
+    history = [state] * MEMORY
     for _ in range(MOST_SWEEPS):
         for index, log_uniform in enumerate(-rng.standard_exponential(len(jumps))):
             for direction in (1, -1):
@@ -39,7 +41,13 @@ def explore(target: Target, state: State, rng: np.random.Generator) -> tuple[Sta
             else:
                 jumps[index] /= 2
                 failures[index] += 1
-        if min(successes.min(), failures.min()) >= 8:
+        earlier = history[-MEMORY]
+        climbing = state[1] - earlier[1] > 5 + len(jumps)
+        # Carrying straight on follows a ridge that single parameters can only zigzag along.
+        while climbing and (density := probe(ahead := 2 * state[0] - earlier[0])) > state[1]:
+            state = (ahead, density)
+        history.append(state)
+        if not climbing and min(successes.min(), failures.min()) >= 8:
             return state, np.abs(jumps)
     if failures.min() < 8:
         raise ModelError(
@@ -99,6 +107,7 @@ def adapt(
         rest = warmup - windows * window
     steady: list[np.ndarray] = []
     for _ in range(windows):
+        tuner.gather()
         steady = [*steady[-10:], tuner.advance(window)]
         if not tuner.reshape(np.concatenate(steady, axis=1)):
             steady = []
@@ -123,6 +132,12 @@ class _Tuner:
 
     def walk(self) -> NormalWalk:
         return NormalWalk(self.target, self.size * self.shape)
+
+    def gather(self) -> None:
+        """A chain left where the density is negligible would spoil the shape, so it joins the best."""
+        best = max(self.states, key=lambda state: state[1])
+        least = best[1] - 50 - 10 * len(self.shape)
+        self.states = [state if state[1] > least else best for state in self.states]
 
     def advance(self, steps: int, settle: bool = False) -> np.ndarray:
         """Positions (chain, step, parameter), steering the size to the best rate, ever less to settle."""
