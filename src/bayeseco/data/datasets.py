@@ -52,7 +52,9 @@ _SOURCES = {
     "pinecones": _Source(
         "pinecones.txt", _EE509, "a8e695ae5e297785a99154968cf4b379a34c797bcf7e326e12480d854b9f0436"
     ),
-    "plants": _Source("VMG.csv", _WORKSHOP, "ca24a75a147f31fe3bca427bb152a183cee44ddda9d9257704a611865aee59bc"),
+    "plants": _Source(
+        "VMG.csv", _WORKSHOP, "ca24a75a147f31fe3bca427bb152a183cee44ddda9d9257704a611865aee59bc"
+    ),
     "salamanders": _Source("salamanders.csv", "glmmTMB"),
     "sleepstudy": _Source("sleepstudy.csv", "lme4"),
     "sysdimet": _Source(
@@ -108,7 +110,7 @@ def load(name: str) -> Any:
     if key == "dipper_marray":
         from bayeseco.data.histories import Histories
 
-        return Histories.from_marray(read_table(_bundled(key)).set_index("released"))
+        return Histories.from_marray(_bundled(key))
     if key in _BUNDLED:
         return read_table(_bundled(key))
     if key not in _SOURCES:
@@ -141,12 +143,13 @@ def _fetch(name: str, source: _Source) -> Path:
             f"The data set {name!r} is not bundled and has no download. Export it from the R package "
             f"{source.origin} with write.csv(..., row.names = FALSE), {way_out}."
         )
-    import platformdirs
     import pooch
+
+    from bayeseco.compiled import cache_folder
 
     file = PurePosixPath(source.file).name
     url = f"{source.origin}/{file}"
-    cache = platformdirs.user_cache_path("bayeseco") / "datasets"
+    cache = cache_folder() / "datasets"
     try:
         return Path(pooch.retrieve(url, f"sha256:{source.sha256}", fname=file, path=cache))
     except OSError as error:

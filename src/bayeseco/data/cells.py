@@ -1,0 +1,205 @@
+"""A file becomes rows of text cells, each with its line number."""
+
+import csv
+import io
+import itertools
+import os
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from bayeseco.errors import DataError, listed, suggest
+
+SAMPLE = 200  # lines that are enough to tell a layout
+SEPARATORS = "\t;|, "  # in order of preference, since commas and spaces also occur within values
+MOST_CELLS = 200_000_000
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Named columns of text, and the line of the file that each row is on."""
+
+    columns: dict[str, pa.Array]
+    lines: np.ndarray
+    has_header: bool = True
+    separator: str | None = None
+
+    def without(self, dropped: np.ndarray) -> "Cells":
+        columns = {name: cells.filter(~dropped) for name, cells in self.columns.items()}
+        return Cells(columns, self.lines[~dropped], self.has_header, self.separator)
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Rows padded to one width, with the number of fields that each had."""
+
+    columns: list[pa.Array]
+    lines: np.ndarray
+    sizes: np.ndarray
+
+
+@contextmanager
+def opened(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """Find a file, and put its name on every refusal that comes of reading it."""
+    if not isinstance(path, str | os.PathLike):
+        raise DataError(f"Expected the path of a file, not a {type(path).__name__}.")
+    file = Path(path).expanduser()
+    try:
+        if not file.is_file():
+            nearby = [each.name for each in file.parent.glob("*") if each.is_file()]
+            raise DataError(
+                f"There is no such file in {file.parent.resolve()}. {suggest(file.name, nearby) if nearby else 'Check the path.'}"
+            )
+        yield file
+    except OSError as error:
+        raise DataError(
+            f"{str(file)[:200]} cannot be read: {error.strerror}. Check the path and its permissions."
+        ) from error
+    except DataError as error:
+        raise DataError(f"{file.name}: {error}") from error.__cause__
+
+
+def read_text(file: Path, encoding: str | None = None) -> str:
+    """The file as text with plain line ends."""
+    import charset_normalizer
+
+    encodings = [encoding] if encoding else ["utf_8", "utf_16", "cp1252"]
+    best = charset_normalizer.from_bytes(file.read_bytes(), cp_isolation=encodings, threshold=1.0).best()
+    if best is None or "\0" in (text := str(best)):
+        raise DataError(f"This is not text in {listed(encodings)}. Save it as UTF-8 CSV, or pass encoding=.")
+    text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    return unicodedata.normalize("NFC", text.lstrip("\ufeff").rstrip("\x1a"))
+
+
+def first_lines(text: str, most: int) -> list[str]:
+    return [line[0].rstrip("\n") for line in itertools.islice(re.finditer(r"[^\n]*\n|[^\n]+", text), most)]
+
+
+def find_separator(lines: list[str]) -> str:
+    """The separator that splits the most lines into the same number of fields."""
+    if lines and (declared := re.fullmatch(r'"?sep=(.)"?', lines[0])):
+        return declared[1]
+    lines = [re.sub(r'"[^"]*"', "x", line) for line in lines if line.strip("\t;|, ") and line[0] != "#"]
+    agreement = {}
+    for separator in SEPARATORS:
+        rows = [line.split(separator.strip(" ") or None) for line in lines]
+        sizes = Counter(len(row) for row in rows if sum(bool(field.strip()) for field in row) > 1)
+        if sizes.total() * 2 >= len(lines) > 0 and sizes:
+            agreement[separator] = max(sizes.values())
+    # Spaces lose to any other separator, unless that one occurs only as a decimal comma or as padding.
+    if set(agreement) - set("\t, ") or (
+        "," in agreement
+        and sum(bool(re.search(r"\D,|,\D|,\d+[,.]", line)) for line in lines) * 2 > len(lines)
+    ):
+        agreement.pop(" ", None)
+    if "\t" in agreement and not any("\t\t" in line or " " in line for line in lines[-3:]):
+        agreement.pop(" ", None)
+    return max(agreement, key=agreement.__getitem__, default=";")
+
+
+def sample_rows(lines: list[str], separator: str) -> dict[int, list[str]]:
+    """Rows by line number, read leniently since some are prose."""
+    if separator == " ":
+        lines = [line.replace("\t", " ").strip() for line in lines]
+    reader = csv.reader((line + "\n" for line in lines), delimiter=separator, skipinitialspace=True)
+    rows, line = {}, 1
+    with suppress(csv.Error):  # split says what is wrong, if it is in the table
+        for row in reader:
+            rows[line], line = row, reader.line_num + 1
+    return rows
+
+
+def split(text: str, separator: str, start: int) -> Grid:
+    """Split text whose first line is number ``start``. Arrow does it when every line is a full row."""
+    text = text.rstrip("\n")
+    if separator == " ":
+        text = "\n".join(map(str.strip, text.replace("\t", " ").split("\n")))
+    if (separator != " " or "  " not in text) and f'{separator} "' not in text:
+        try:
+            return _regular(text, separator, start)
+        except pa.ArrowInvalid:
+            pass
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
+    rows, lines = [], [start]
+    try:
+        for row in reader:
+            rows.append(row)
+            lines.append(start + reader.line_num)
+    except csv.Error as error:
+        raise DataError(
+            f"Line {lines[-1]} has a quotation mark without its partner, or a very long cell ({error}). "
+            "Correct it in the file."
+        ) from error
+    return padded(rows, lines[:-1])
+
+
+def _regular(text: str, separator: str, start: int) -> Grid:
+    first, last = text[: text.find("\n")], text[text.rfind("\n") + 1 :]
+    table = pyarrow.csv.read_csv(
+        pa.py_buffer(text.encode()),
+        pyarrow.csv.ReadOptions(autogenerate_column_names=True),
+        pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
+        pyarrow.csv.ConvertOptions(
+            column_types={f"f{column}": pa.large_string() for column in range(first.count(separator) + 2)}
+        ),
+    )
+    if len(table) != text.count("\n") + 1 or last.count('"') % 2:
+        raise pa.ArrowInvalid("a quoted cell runs over the end of its line")
+    columns = [pc.utf8_trim_whitespace(column.combine_chunks()) for column in table.columns]
+    return Grid(columns, np.arange(start, start + len(table)), np.full(len(table), len(columns)))
+
+
+def padded(rows: Sequence[Sequence[str]], lines: Sequence[int]) -> Grid:
+    sizes = np.fromiter(map(len, rows), int, len(rows))
+    if len(rows) * sizes.max(initial=0) > MOST_CELLS:
+        raise DataError(
+            f"Line {lines[sizes.argmax()]} has {sizes.max():,} fields, which takes the table past the limit of "
+            f"{MOST_CELLS:,} cells. Check that line, or pass separator=."
+        )
+    cells = pa.array([*itertools.chain.from_iterable(rows), ""], pa.large_string())
+    cells, starts = pc.utf8_trim_whitespace(cells), np.cumsum(sizes) - sizes
+    places = (
+        np.where(column < sizes, starts + column, len(cells) - 1) for column in range(sizes.max(initial=0))
+    )
+    return Grid([cells.take(place) for place in places], np.asarray(lines, dtype=int), sizes)
+
+
+def sheet_rows(file: Path, sheet: str | int | None, decimal: str | None) -> list[list[str]]:
+    """A workbook's sheet as the text that its cells hold."""
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        with file.open("rb") as stream:
+            book = CalamineWorkbook.from_filelike(stream)
+        names = book.sheet_names
+        if isinstance(sheet, int) and 0 <= sheet < len(names):
+            sheet = names[sheet]
+        if sheet is None:
+            filled = [name for name in names if book.get_sheet_by_name(name).height]
+            if len(filled) > 1:
+                raise DataError(
+                    f"Several sheets hold data: {listed(filled)}. Choose one, as in sheet={filled[0]!r}."
+                )
+            sheet = (filled or names)[0]
+        if sheet not in names:
+            raise DataError(f"There is no sheet {sheet!r}. {suggest(sheet, names)}")
+        rows = book.get_sheet_by_name(str(sheet)).to_python(skip_empty_area=False)
+    except CalamineError as error:
+        raise DataError(f"This workbook is damaged or locked ({error}). Save it again, or as CSV.") from error
+    return [[_cell_text(cell, decimal or ".") for cell in row] for row in rows]
+
+
+def _cell_text(cell: Any, decimal: str) -> str:
+    if isinstance(cell, float):
+        return str(int(cell)) if cell.is_integer() and abs(cell) < 1e15 else repr(cell).replace(".", decimal)
+    return unicodedata.normalize("NFC", str(cell))

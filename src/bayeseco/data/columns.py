@@ -1,0 +1,203 @@
+"""Columns of text become numbers, dates, booleans or labels, and doubtful ones are refused."""
+
+import contextlib
+from collections.abc import Collection
+from typing import Any, NoReturn
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from bayeseco.data.cells import Cells
+from bayeseco.errors import DataError, DataWarning, warn
+
+MISSING_LABEL = {"", "NA", "N/A", "n/a", "#N/A", "#NV", "<NA>", "NaN", "nan", "NULL", "null", "."}
+# Among labels these can mean something: a treatment "None", a test result "-", sodium.
+MISSING_NUMBER = MISSING_LABEL | {"na", "Na", "n.a.", "N.A.", "NAN", "None", "none", "missing", "Missing"}
+MISSING_NUMBER |= {"-", "--", "–", "—", "?"}
+PLACEHOLDERS = (-999, -9999)
+BOOLEANS = ["TRUE", "True", "true", "FALSE", "False", "false"]
+
+
+def _number(decimal: str, thousands: str) -> str:
+    grouped = rf"[1-9]\d{{0,2}}([{thousands} '’\x{{a0}}\x{{202f}}\x{{2009}}]\d{{3}})+"
+    return rf"^[-+−]?(((\d+|{grouped})([{decimal}]\d*)?|[{decimal}]\d+)([eE][-+]?\d+)?|(?i:inf|infinity))$"
+
+
+NUMBER = {".": _number(".", ","), ",": _number(",", ".")}
+CENSORED = r"^([<>≤≥]=? ?[\d.,]+|(?i:n\.? ?d\.?|<? ?lo[dq]|bdl)|#.*[!?])$"
+WITH_UNIT = r"^[-+]?([$€£] ?[\d.,]+|[\d.,]+ ?[%€$£]|\d+[.,]\d+ ?[°\pL/]+|\d+ [°\pL/]{1,3})$"
+
+
+def matches(cells: pa.Array, pattern: str) -> np.ndarray:
+    return pc.match_substring_regex(cells, pattern).fill_null(False).to_numpy(zero_copy_only=False)
+
+
+def _blanked(cells: pa.Array, spellings: Collection[str]) -> pa.Array:
+    absent = pc.is_in(cells, pa.array(list(spellings), cells.type))
+    return pc.if_else(absent, None, cells) if absent.true_count else cells
+
+
+def typed(
+    table: Cells,
+    text: Collection[str],
+    numbers: Collection[str],
+    decimal: str | None,
+    missing: Collection[Any] | None,
+) -> pd.DataFrame:
+    """Give each column its type."""
+    extra = {str(spelling) for spelling in missing or ()}
+    columns = {
+        name: _Column(name, _blanked(cells, MISSING_NUMBER | extra), table.lines)
+        for name, cells in table.columns.items()
+        if name not in text
+    }
+    numeric = {name: column for name, column in columns.items() if column.is_numeric(name in numbers)}
+    in_file = set() if decimal else {mark for column in numeric.values() for mark in column.marks()}
+    result = {}
+    for name, cells in table.columns.items():
+        if name in text:
+            result[name] = _blanked(cells, {"", *extra}).to_pandas()
+        elif name in numeric:
+            mark = decimal or numeric[name].decimal_mark(in_file, table.separator)
+            result[name] = numeric[name].numbers(mark, missing)
+        else:
+            result[name] = _labels(name, cells, extra)
+    return pd.DataFrame(result, copy=False)
+
+
+class _Column:
+    """A column that may hold numbers."""
+
+    def __init__(self, name: str, cells: pa.Array, lines: np.ndarray) -> None:
+        self.name, self.lines = name, lines
+        self.cells = cells
+        self.plain: pa.Array | None = None  # the values, when Arrow can read them all as they stand
+        with contextlib.suppress(pa.ArrowInvalid):
+            self.cells[:100].cast(pa.float64())  # a cast of text fails slowly, so try a few first
+            self.plain = self.cells.cast(pa.float64())
+        self.distinct = self.cells if self.plain is not None else self.cells.drop_null().unique()
+
+    def refuse(self, wrong: np.ndarray, problem: str) -> NoReturn:
+        row = int(wrong.argmax())
+        others = f" (and {wrong.sum() - 1} more like it)" if wrong.sum() > 1 else ""
+        cell, line = self.cells[row].as_py()[:60], self.lines[row]
+        advice = (
+            problem.replace("CELL", repr(cell)).replace("LINE", str(line)).replace("NAME", repr(self.name))
+        )
+        raise DataError(f"Line {line}, column {self.name!r} has {cell!r}{others}, {advice}")
+
+    def is_numeric(self, declared: bool) -> bool:
+        if declared:
+            return True
+        if self.plain is not None:
+            return not self._are_identifiers()
+        either = f"{NUMBER['.']}|{NUMBER[',']}"
+        numbers = matches(self.distinct, either)
+        if matches(self.distinct, WITH_UNIT).sum() > max(10, len(self.distinct) / 2):
+            self.refuse(
+                matches(self.cells, WITH_UNIT),
+                "a number with a unit. Remove the units, or pass text=[NAME] to keep the column as labels.",
+            )
+        if not numbers.any() or self._are_identifiers():
+            return False
+        if numbers.sum() > max(10, len(numbers) / 2) or (numbers | matches(self.distinct, CENSORED)).all():
+            return True
+        return matches(self.cells, either).sum() * 2 >= len(self.cells) - self.cells.null_count
+
+    def _are_identifiers(self) -> bool:
+        """Whether numbers would lose something: leading zeros, or digits past the fifteenth."""
+        lengths = pc.binary_length(self.cells)
+        if (pc.max(lengths).as_py() or 0) > 15 and pc.all(pc.ascii_is_decimal(self.cells)).as_py():
+            return True
+        zero = pc.and_(pc.starts_with(self.cells, "0"), pc.ascii_is_decimal(self.cells))
+        padded = pc.and_(zero, pc.greater(lengths, 1))
+        if not padded.true_count:
+            return False
+        if (
+            pc.max(lengths.filter(padded)).as_py() > pc.min(lengths).as_py()
+            or matches(self.cells, "[.,]").any()
+        ):
+            self.refuse(
+                padded.fill_null(False).to_numpy(zero_copy_only=False),
+                "with a leading zero, among values of other lengths. Pass text=[NAME] if they are labels or "
+                "histories, or numbers=[NAME] if they are numbers.",
+            )
+        return True
+
+    def marks(self) -> set[str]:
+        """The marks that some cell can only be using for decimals."""
+        if self.plain is not None:  # no commas, and usually the first few cells settle it
+            dotted = (part.filter(pc.match_substring(part, ".")) for part in (self.cells[:1000],))
+            return {"."} if any((~matches(part, NUMBER[","])).any() for part in dotted) else set()
+        point, comma = (matches(self.distinct, NUMBER[mark]) for mark in ".,")
+        return {mark for mark, only in ((".", point & ~comma), (",", comma & ~point)) if only.any()}
+
+    def decimal_mark(self, in_file: set[str], separator: str | None) -> str:
+        """This column's decimal mark: by its own cells, or else by the rest of the file."""
+        if self.plain is not None and "," not in in_file and (in_file or separator != ";"):
+            return "."
+        point, comma = (matches(self.cells, NUMBER[mark]) for mark in ".,")
+        if (point != comma).any():
+            return "." if point.sum() >= comma.sum() else ","
+        commas, points = (matches(self.cells, rf"\d[{mark}]\d") & point for mark in ",.")
+        if commas.any() and (points.any() or in_file != {","}):
+            doubtful = commas
+        elif points.any() and (
+            "," in in_file or (separator == ";" and not in_file and (point & ~points).any())
+        ):
+            doubtful = points
+        else:
+            return "," if commas.any() else "."
+        self.refuse(
+            doubtful,
+            "where the mark could start the decimals or separate thousands. Pass decimal=',' or decimal='.' "
+            "to say which mark this file uses for decimals.",
+        )
+
+    def numbers(self, mark: str, missing: Collection[Any] | None) -> np.ndarray:
+        cells, values = self.cells, self.plain
+        if values is None or mark == ",":
+            wrong = ~matches(cells, NUMBER[mark]) & cells.is_valid().to_numpy(zero_copy_only=False)
+            if wrong.any():
+                self.refuse(
+                    wrong,
+                    f"which is not a number with the decimal mark {mark!r}. Correct it; or pass missing=[CELL] "
+                    "if it means no value, text=[NAME] if the column holds labels, skip=[LINE] to leave the "
+                    "line out, or header=LINE if that line names the columns.",
+                )
+            cells = pc.replace_substring_regex(cells, rf"[^\w{mark}+−-]", "")
+            cells = pc.replace_substring(pc.replace_substring(cells, ",", "."), "−", "-")
+            values = cells.cast(pa.float64())
+        array = values.to_numpy(zero_copy_only=False, writable=True)
+        for code in missing or ():
+            with contextlib.suppress(TypeError, ValueError):
+                array[array == float(code)] = np.nan
+        if missing is None and (lowest := pc.min(values).as_py()) in PLACEHOLDERS:
+            if not (array[array != lowest] < lowest / 10).any():
+                self.refuse(
+                    array == lowest,
+                    f"which often stands for no value. Pass missing=[{lowest:.0f}] if it does, or missing=[] "
+                    "if it is a measurement.",
+                )
+        whole = (np.abs(array) < 2**53).all() and (array == np.trunc(array)).all()
+        return array.astype(np.int64) if whole else array
+
+
+def _labels(name: str, cells: pa.Array, extra: set[str]) -> pd.Series:
+    labels = _blanked(cells, MISSING_LABEL | extra)
+    distinct = labels.drop_null().unique()
+    if matches(distinct, f"^({'|'.join(BOOLEANS)})$").all():
+        flags = pc.is_in(labels, pa.array(BOOLEANS[:3], labels.type)).to_pandas()
+        return flags.astype("boolean").mask(labels.is_null().to_pandas()) if labels.null_count else flags
+    if matches(distinct, r"^\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?)?$").all():
+        with contextlib.suppress(pa.ArrowInvalid):
+            return labels.cast(pa.timestamp("us")).to_pandas()
+    if "NA" not in extra and matches(distinct, "^[A-Z]{2}$").all() and pc.equal(cells, "NA").true_count:
+        warn(
+            f"'NA' in column {name!r} was read as missing, but looks like its other codes. Pass "
+            f"text=[{name!r}] to read_table if it is a code, or missing=['NA'] if it is not.",
+            DataWarning,
+        )
+    return labels.to_pandas()

@@ -1,0 +1,156 @@
+"""Where a table starts, and what its columns are called."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from bayeseco.data.cells import Cells, Grid
+from bayeseco.data.columns import MISSING_NUMBER
+from bayeseco.errors import DataError, listed
+
+NUMBER = re.compile(r"[-+−]?[.,]?\d[\d.,]*([eE][-+]?\d+)?")
+
+
+def find_header(rows: dict[int, list[str]]) -> tuple[int, bool]:
+    """The line on which the table starts, below any title or notes, and whether it holds names."""
+    filled = {line: [cell for cell in row if cell] for line, row in rows.items() if any(row)}
+    if not filled:
+        raise DataError("The file is empty. Check that the export finished.")
+    numbers = {line: sum(bool(NUMBER.fullmatch(cell)) for cell in row) for line, row in filled.items()}
+    sample = [line for line in filled if numbers[line]] or list(filled)
+    size = Counter(len(rows[line]) for line in reversed(sample)).most_common(1)[0][0]
+    width = max(len(filled[line]) for line in sample if len(rows[line]) == size)
+    wide = [
+        line
+        for line in filled
+        if len(filled[line]) * 2 > width
+        or len(filled[line]) == width - 1 == 1
+        and width == size == 2
+        and not rows[line][0]
+    ]
+    wide = [
+        line for line in wide if not any(rows[line][size:]) and not filled[line][0].startswith(("# ", "sep="))
+    ]
+    data = [
+        line
+        for line in filled
+        if numbers[line] == len(filled[line]) > (len(rows[line]) > 1 and width > 2)
+        or (numbers[line] and line in wide and len(rows[line]) == size and len(filled[line]) >= min(width, 3))
+    ]
+    if not data:
+        return (wide or list(filled))[0], True
+    if _numbered_names(rows, data[0]) or numbers[data[0]] * 3 < min(
+        (numbers[line] for line in data[1:]), default=0
+    ):
+        return data[0], True
+    above = [line for line in wide if line < data[0] and not _is_record(filled[line])]
+    if not above:
+        lone = [line for line in filled if line == data[0] - 1 and len(rows[line]) == size - 1]
+        return (lone[0], True) if lone else (min([data[0], *wide]), False)
+    # The fullest row; of equals, the first of the block nearest to the data.
+    return max(
+        above,
+        key=lambda line: (len(filled[line]), line - 1 not in above, line if line - 1 not in above else -line),
+    ), True
+
+
+def _is_record(cells: list[str]) -> bool:
+    return sum(cell in MISSING_NUMBER for cell in cells) * 2 >= len(cells)
+
+
+def _numbered_names(rows: dict[int, list[str]], line: int) -> bool:
+    """Whether a row with numbers in it names the columns, by year or by occasion."""
+    cells = [cell for cell in rows[line] if cell]
+    numbers = [cell for cell in cells if NUMBER.fullmatch(cell)]
+    if len(numbers) < 2 or not all(cell.isdecimal() and len(cell) < 5 for cell in numbers):
+        return False
+    times = np.array(numbers, dtype=int)
+    steps = np.diff(times)
+    years = (times.min() >= 1800 and times.max() <= 2200) and (steps != 0).all()
+    if not years and not (len(times) > 2 and times[0] in (1, 2) and (steps == 1).all()):
+        return False
+    below = [row for other, row in rows.items() if other > line and any(row)]
+    earlier = [row for other, row in rows.items() if other < line and sum(map(bool, row)) >= len(cells)]
+    repeated = any(cell in row for row in below for cell in cells if cell not in numbers)
+    if repeated or (earlier and line - 1 in rows and any(rows[line - 1])):
+        return False
+    if (
+        len(cells) > len(numbers)
+        or not rows[line][0]
+        or all(cell in {"0", "1", *MISSING_NUMBER} for row in below for cell in row)
+    ):
+        return True
+    if earlier:
+        return False
+    raise DataError(
+        f"Line {line} holds only numbers, which could be names or data. Pass header={line} if they name the "
+        "columns, or header=False if they do not."
+    )
+
+
+def name_columns(
+    grid: Grid,
+    header: Sequence[str] | None,
+    given: Sequence[str] | None,
+    skip: Collection[int],
+    separator: str | None,
+    quoted: bool = True,
+) -> Cells:
+    """Drop empty rows and columns and R's row numbers, and match the header to what is left."""
+    columns, lines, sizes = grid.columns, grid.lines, grid.sizes
+    used_rows, used_columns = np.zeros(len(lines), bool), []
+    wanted = ~np.isin(lines, list(skip))
+    for column in columns:
+        filled = (pc.binary_length(column).to_numpy() > 0) & wanted
+        used_rows |= filled
+        used_columns.append(bool(filled.any()))
+    if not used_rows.any():
+        raise DataError("There are no rows of data. Check that the export finished, or pass header=.")
+    if not used_rows.all():
+        columns, lines, sizes = (
+            [column.filter(used_rows) for column in columns],
+            lines[used_rows],
+            sizes[used_rows],
+        )
+    reach = len(used_columns) - used_columns[::-1].index(True)
+    names = [] if header is None else [" ".join(name.split()) for name in header]
+    if header is not None and reach == len(names) + 1 and (sizes == reach).all():
+        # R leaves its row names out of the header, and quotes them. Bare, they could be a decimal comma.
+        if (quoted or (separator != "," and len(names) > 1)) and len(columns[0].unique()) == len(lines):
+            names = ["", *names]
+    named = max((place + 1 for place, name in enumerate(names) if name), default=0)
+    expected = int(np.bincount(sizes).argmax()) if header is None else len(names)
+    beyond = np.zeros(len(lines), bool)
+    for column in columns[expected:]:
+        beyond |= pc.binary_length(column).to_numpy() > 0
+    if (ragged := beyond | (sizes < (named or min(expected, reach)))).any():
+        row = int(ragged.argmax())
+        raise DataError(
+            f"Line {lines[row]} has {sizes[row]} fields where {expected} are expected, when split at "
+            f"{separator!r}. Correct it (look for a missing cell or a stray separator), or leave it out with "
+            f"skip=[{lines[row]}]. If the layout was misjudged, pass separator=, or header= with the line of names."
+        )
+    kept = [place for place, used in enumerate(used_columns) if used or (place < len(names) and names[place])]
+    if header is not None and not names[kept[0]]:
+        names[kept[0]] = "row"
+        kept = kept[1:] if _are_row_numbers(columns[kept[0]]) else kept
+    labels = [(names[place] if names else "") or f"V{n + 1}" for n, place in enumerate(kept)]
+    if given is not None and len(labels := [str(name) for name in given]) != len(kept):
+        raise DataError(f"names= has {len(labels)} names for {len(kept)} columns. Give one for each.")
+    if repeated := [label for label, times in Counter(labels).items() if times > 1]:
+        raise DataError(
+            f"The header repeats the column name {listed(repeated)}. Rename one in the file, or name all "
+            f"{len(kept)} columns with names=[...]."
+        )
+    table = dict(zip(labels, (columns[place] for place in kept), strict=True))
+    return Cells(table, lines, header is not None or given is not None, separator)
+
+
+def _are_row_numbers(cells: pa.Array) -> bool:
+    if not pc.all(pc.match_substring_regex(cells, r"^(0|[1-9]\d{0,8})$")).as_py():
+        return False
+    return bool((np.diff(cells.cast(pa.int64()).to_numpy()) > 0).all())

@@ -1,0 +1,244 @@
+"""Encounter histories: which marked animals were seen on which occasions."""
+
+import html
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from bayeseco.data import history_fields, history_layouts, history_subsets, marrays
+from bayeseco.data.goodness_of_fit import GoodnessOfFit, run_tests
+from bayeseco.data.tables import as_frame
+from bayeseco.errors import DataError, listed
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Histories:
+    """Validated encounter histories, from `read_histories` or one of the ``from_`` methods.
+
+    Attributes
+    ----------
+    captures
+        Rows by occasions, 1 for a capture and otherwise 0. Every row has a capture.
+    counts
+        The positive number of animals that each row stands for.
+    lost
+        Whether a row's animals were not released after their last capture.
+    sampled
+        Rows by occasions, False where the animals could not have been seen (a dot in MARK).
+    intervals
+        The time from each occasion to the next.
+    covariates
+        One row for each history. See `by_occasion` for covariates that change with time.
+    occasions
+        The occasions' labels: "1", "2" and so on unless the data name them. A subset keeps its labels.
+    row_labels, row_kind
+        Where each row came from, such as 12 and "line". See `name_of`.
+    is_marray
+        Whether the rows are the cells of an m-array. Each then runs from one release to the next capture,
+        where it is marked as lost, so the likelihood of individual histories serves for it too.
+
+    Examples
+    --------
+    >>> birds = Histories.from_frame({"ch": ["110", "101", "011"], "sex": ["f", "m", "f"]})
+    >>> birds.n_animals, birds.n_releases
+    (3, 4)
+    """
+
+    captures: np.ndarray
+    counts: np.ndarray
+    lost: np.ndarray
+    sampled: np.ndarray
+    intervals: np.ndarray
+    covariates: pd.DataFrame
+    occasions: tuple[str, ...]
+    row_labels: np.ndarray
+    row_kind: str = "row"
+    is_marray: bool = False
+
+    def __post_init__(self) -> None:
+        for name, value in history_fields.checked(self).items():
+            object.__setattr__(self, name, value)
+
+    @classmethod
+    def from_frame(
+        cls,
+        frame: Any,
+        history: str | Sequence[str] = "ch",
+        count: str | bool | None = None,
+        intervals: ArrayLike | None = None,
+    ) -> Self:
+        """Histories from a table with one row for each history. Its other columns become covariates.
+
+        ``history`` names a column of text such as "0110", or lists one column for each occasion. ``count``
+        names the number of animals, negative for losses on capture. It defaults to a column ``freq`` if
+        there is one, and False makes every row one animal.
+        """
+        frame = as_frame(frame, text=[history] if isinstance(history, str) else ())
+        return cls(**history_layouts.one_row_each(frame, history, count, intervals))
+
+    @classmethod
+    def from_captures(
+        cls,
+        frame: Any,
+        animal: str,
+        occasion: str,
+        *,
+        seen: str | bool | None = None,
+        occasions: Sequence[Any] | None = None,
+        intervals: ArrayLike | None = None,
+    ) -> Self:
+        """Histories from a table with one row for each capture.
+
+        ``occasions`` lists every occasion in order, and is needed when they are not numbers or dates.
+        ``seen`` names a 0/1 column if the table also has rows for animals that were missed.
+
+        Examples
+        --------
+        >>> rows = {"ring": ["a", "b", "a"], "year": [2001, 2002, 2004]}
+        >>> Histories.from_captures(rows, "ring", "year").intervals
+        array([1., 2.])
+        """
+        return cls(
+            **history_layouts.by_capture(as_frame(frame), animal, occasion, seen, occasions, intervals)
+        )
+
+    @classmethod
+    def from_array(
+        cls,
+        captures: ArrayLike,
+        counts: ArrayLike | None = None,
+        covariates: Any = None,
+        intervals: ArrayLike | None = None,
+    ) -> Self:
+        """Histories from a matrix of 0, 1 and NaN (not sampled). Negative counts are losses on capture."""
+        table = None if covariates is None else as_frame(covariates)
+        return cls(**history_fields.assemble(captures, counts, table, intervals))
+
+    @classmethod
+    def from_marray(
+        cls, marray: Any, released: ArrayLike | None = None, intervals: ArrayLike | None = None
+    ) -> Self:
+        """Histories from an m-array, or from what `marray` returns for several groups.
+
+        Rows are occasions of release and columns the occasion of the next capture. The last column counts
+        the animals never seen again, unless ``released`` gives each row's total instead.
+
+        Examples
+        --------
+        >>> Histories.from_marray([[11, 2, 9], [0, 24, 36]]).n_releases
+        82
+        """
+        return cls(**marrays.cells(marray, released, intervals))
+
+    @property
+    def n_occasions(self) -> int:
+        return self.captures.shape[1]
+
+    @property
+    def n_animals(self) -> int:
+        self.require_individuals("the number of animals")
+        return int(self.counts.sum())
+
+    @property
+    def n_releases(self) -> int:
+        """Releases before the last occasion: the sample size of AICc."""
+        kept_back = self.lost & (self.captures[:, -1] == 0)
+        return int(self.counts @ (self.captures[:, :-1].sum(axis=1, dtype=np.int64) - kept_back))
+
+    @property
+    def first(self) -> np.ndarray:
+        """The position of each row's first capture."""
+        return self.captures.argmax(axis=1)
+
+    @property
+    def last(self) -> np.ndarray:
+        """The position of each row's last capture."""
+        return self.n_occasions - 1 - self.captures[:, ::-1].argmax(axis=1)
+
+    @property
+    def varying(self) -> dict[str, dict[int, str]]:
+        """Covariates with a value for each occasion: for each name, the column at each position."""
+        return history_fields.varying(self.covariates.columns, self.occasions)
+
+    def by_occasion(self, name: str) -> pd.DataFrame:
+        """A covariate that changes with time, as rows by occasions, missing where it has no column.
+
+        The covariate ``mass`` is the columns ``mass1``, ``mass2``, ... (or ``mass_1``, or ``mass.1``), which
+        end in the occasions' labels, provided that no column is called ``mass`` itself.
+        """
+        if name not in (varying := self.varying):
+            wanted = listed([f"{name}_{label}" for label in self.occasions], 3)
+            raise DataError(f"{name!r} has no value for each occasion. That takes the columns {wanted}.")
+        labels = {column: self.occasions[position] for position, column in varying[name].items()}
+        return self.covariates[list(labels)].rename(columns=labels).reindex(columns=list(self.occasions))
+
+    def name_of(self, row: int) -> str:
+        """What to call a row in a message, such as "line 12" or "animal A17"."""
+        return f"{self.row_kind} {self.row_labels[row]}"
+
+    def require_individuals(self, purpose: str) -> None:
+        """Refuse ``purpose`` if these histories came from an m-array."""
+        if self.is_marray:
+            raise DataError(
+                f"An m-array does not follow an animal past its next capture, so it cannot give {purpose}. "
+                "Read the individual histories with read_histories instead."
+            )
+
+    def subset(self, animals: Any = None, occasions: Any = None, **levels: Any) -> Self:
+        """Keep some animals, some occasions or both. Animals left without a capture are dropped.
+
+        ``animals`` is a mask, a slice or positions of rows, and ``levels`` picks by covariate, as in
+        ``sex="female"``. ``occasions`` is a list of labels (which count from 1), a mask or a slice.
+
+        Examples
+        --------
+        >>> birds = Histories.from_frame({"ch": ["1101", "0010", "0111"]})
+        >>> birds.subset(occasions=[1, 2, 4]).intervals
+        array([1., 2.])
+        """
+        return type(self)(**history_subsets.select(self, animals, occasions, levels))
+
+    def marray(self, by: str | Sequence[str] | None = None) -> pd.DataFrame:
+        """Count the animals released on each occasion by their next capture, overall or for each group.
+
+        Examples
+        --------
+        >>> Histories.from_frame({"ch": ["110", "101", "011"]}).marray().to_numpy().tolist()
+        [[1, 1, 0], [0, 1, 1]]
+        """
+        return marrays.table(self, by)
+
+    def goodness_of_fit(self, by: str | Sequence[str] | None = None) -> GoodnessOfFit:
+        """Test the time-dependent model: 3.SR, 3.SM, 2.CT and 2.CL, or the last two for an m-array."""
+        return run_tests(self, by)
+
+    def to_frame(self) -> pd.DataFrame:
+        """The table that `from_frame` reads: ``ch``, ``freq`` (negative for losses) and the covariates."""
+        self.require_individuals("a table of animals")
+        codes = np.where(self.sampled, self.captures + ord("0"), ord(".")).astype(np.uint8, order="C")
+        text = codes.view(f"S{self.n_occasions}").ravel().astype(str)
+        own = pd.DataFrame({"ch": text, "freq": np.where(self.lost, -self.counts, self.counts)})
+        return pd.concat([own, self.covariates], axis=1)
+
+    def summary(self) -> pd.DataFrame:
+        """For each occasion, the numbers caught, newly marked, recaptured, lost and released."""
+        return marrays.by_occasion(self)
+
+    def _heading(self) -> str:
+        source = "An m-array" if self.is_marray else f"Histories of {self.n_animals:,} animals"
+        lines = [f"{source} over {self.n_occasions} occasions, with {self.n_releases:,} releases"]
+        if (self.intervals != 1).any():
+            lines.append("Intervals: " + ", ".join(f"{interval:g}" for interval in self.intervals))
+        if len(self.covariates.columns):
+            lines.append(f"Covariates: {listed(self.covariates.columns, 12)}")
+        return "\n".join(lines)
+
+    def __repr__(self) -> str:
+        return f"{self._heading()}\n{self.summary().to_string(max_rows=40)}"
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{html.escape(self._heading())}</pre>{self.summary().to_html(max_rows=40)}"

@@ -1,0 +1,172 @@
+"""The checks that every set of encounter histories passes, wherever it came from."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import ArrayLike
+
+from bayeseco.errors import DataError
+
+if TYPE_CHECKING:
+    from bayeseco.data.histories import Histories
+
+MOST_ANIMALS = 10**12  # in one row; sums of counts then stay exact
+ONE_STATE = "Multistate codes are not supported; if the states do not matter, recode each as 1."
+
+
+def decode(text: pa.Array, labels: np.ndarray, kind: str) -> np.ndarray:
+    """Turn histories such as "01.1" into a matrix of 0, 1 and NaN."""
+    text = text.cast(pa.large_string()).fill_null("")
+    invalid = ~pc.match_substring_regex(text, r"^[01.]+$").to_numpy(zero_copy_only=False)
+    if invalid.any():
+        row = int(invalid.argmax())
+        code = text[row].as_py()
+        if re.fullmatch(r"[\d.,]+[eE]\+\d+", code):
+            advice = "A spreadsheet has rounded it as a number. Enter it again in a column formatted as text."
+        else:
+            advice = ONE_STATE if code.replace(".", "").isalnum() else "Correct or remove it."
+        raise DataError(
+            f"The history {code[:60]!r} at {kind} {labels[row]} must consist of 0, 1 and dots. {advice}"
+        )
+    lengths = pc.binary_length(text).to_numpy()
+    usual = int(np.bincount(lengths, minlength=1).argmax())
+    if (lengths != usual).any():
+        stripped = not pc.any(pc.starts_with(text, "0")).as_py()
+        usual = int(lengths.max()) if stripped else usual
+        row = int((lengths != usual).argmax())
+        advice = (
+            "None starts with 0, so a spreadsheet has probably stripped the leading zeros. Format the column "
+            f"as text and restore them; in pandas, frame[column].astype(str).str.zfill({usual})."
+            if stripped
+            else "Give every history one character for each occasion."
+        )
+        raise DataError(
+            f"The history {text[row].as_py()[:60]!r} at {kind} {labels[row]} has length {lengths[row]}, "
+            f"where others have {usual}. {advice}"
+        )
+    whole = pc.binary_join(pa.LargeListArray.from_arrays([0, len(text)], text), pa.scalar("", text.type))
+    codes = np.frombuffer(whole[0].as_buffer(), np.uint8).reshape(len(text), usual)
+    return np.where(codes == ord("."), np.float32("nan"), codes == ord("1"))
+
+
+def as_numbers(values: Any, what: str) -> np.ndarray:
+    """An array of numbers, NaN where one is missing."""
+    try:
+        if isinstance(values, pd.DataFrame | pd.Series):
+            return values.astype(float).to_numpy()
+        array = np.asarray(values)
+        return array if array.dtype.kind in "biuf" else array.astype(float)
+    except (TypeError, ValueError) as error:
+        raise DataError(f"{what} must hold only numbers, in rows of equal length: {error}.") from error
+
+
+def whole_counts(counts: Any, labels: np.ndarray, kind: str) -> np.ndarray:
+    """Numbers of animals as integers, with one row for each label."""
+    counts = as_numbers(counts, "The counts of animals")
+    if counts.shape[:1] != labels.shape:
+        raise DataError(f"There are {len(labels)} histories but {counts.size} counts. Give one for each.")
+    invalid = ~((counts == np.round(counts)) & (np.abs(counts) <= MOST_ANIMALS))
+    if invalid.any():
+        place = tuple(np.argwhere(invalid)[0])
+        raise DataError(
+            f"The count at {kind} {labels[place[0]]} is {counts[place]:g}. It must be a whole number of "
+            f"animals up to {MOST_ANIMALS:.0e}, negative for losses on capture."
+        )
+    return counts.astype(np.int64)
+
+
+def assemble(
+    captures: ArrayLike,
+    counts: Any,
+    covariates: pd.DataFrame | None,
+    intervals: ArrayLike | None,
+    occasions: Sequence[Any] | None = None,
+    labels: np.ndarray | None = None,
+    kind: str = "row",
+) -> dict[str, Any]:
+    """The fields of `Histories`, from captures with NaN for dots and counts with a sign for losses."""
+    matrix = as_numbers(captures, "The captures")
+    if matrix.ndim != 2:
+        raise DataError("The captures must have one row for each history and one column for each occasion.")
+    rows, width = matrix.shape
+    labels = np.arange(1, rows + 1) if labels is None else labels
+    signed = np.ones(rows, np.int64) if counts is None else whole_counts(counts, labels, kind)
+    covariates = pd.DataFrame(index=range(rows)) if covariates is None else covariates
+    if len(covariates) != rows or signed.ndim != 1:
+        raise DataError(f"Give one count and one row of covariates for each of the {rows} histories.")
+    kept = slice(None) if signed.all() else signed != 0
+    sampled = ~np.isnan(matrix[kept])
+    return {
+        "captures": np.where(sampled, matrix[kept], 0),
+        "counts": np.abs(signed[kept]),
+        "lost": signed[kept] < 0,
+        "sampled": sampled,
+        "intervals": np.ones(max(width - 1, 0)) if intervals is None else intervals,
+        "covariates": covariates.iloc[kept],
+        "occasions": range(1, width + 1) if occasions is None else occasions,
+        "row_labels": labels[kept],
+        "row_kind": kind,
+    }
+
+
+def checked(given: "Histories") -> dict[str, Any]:
+    """The fields in their standard types, or a refusal."""
+    captures = np.asarray(given.captures)
+    if captures.ndim != 2 or len(captures) == 0 or captures.shape[1] < 2:
+        raise DataError(f"Histories need at least one animal and two occasions; these are {captures.shape}.")
+    rows, width = captures.shape
+    occasions = tuple(str(label) for label in given.occasions)
+    by_row = (given.counts, given.lost, given.covariates, given.row_labels)
+    if {len(field) for field in by_row} != {rows} or np.shape(given.sampled) != captures.shape:
+        raise DataError(f"Every field must have one row for each of the {rows} histories.")
+    if len(occasions) != width or len(set(occasions)) != width:
+        raise DataError(f"Each of the {width} occasions needs a label of its own.")
+    if (invalid := (captures != 0) & (captures != 1)).any():
+        row, column = np.argwhere(invalid)[0]
+        raise DataError(
+            f"The history at {given.name_of(row)} has {captures[row, column]:g} on occasion "
+            f"{occasions[column]}, where only 0 and 1 are allowed. {ONE_STATE}"
+        )
+    if (unseen := ~captures.any(axis=1)).any():
+        raise DataError(
+            f"The history at {given.name_of(int(unseen.argmax()))} is all zeros ({unseen.sum()} such in "
+            "all). An animal enters the data by being caught, so remove it or restore its capture."
+        )
+    counts = whole_counts(given.counts, np.asarray(given.row_labels), given.row_kind)
+    sampled = np.ascontiguousarray(given.sampled, dtype=bool)
+    if (counts <= 0).any() or captures[~sampled].any():
+        raise DataError("Counts must be positive, and an occasion with a capture must count as sampled.")
+    intervals = as_numbers(given.intervals, "intervals=").astype(float)
+    if intervals.shape != (width - 1,) or not (np.isfinite(intervals) & (intervals > 0)).all():
+        raise DataError(
+            f"intervals= must list {width - 1} positive times, one between each of the {width} occasions "
+            f"and the next, but is {intervals.tolist()}."
+        )
+    return {
+        "captures": np.ascontiguousarray(captures, dtype=np.int8),
+        "counts": counts,
+        "lost": np.asarray(given.lost, dtype=bool),
+        "sampled": sampled,
+        "intervals": intervals,
+        "covariates": given.covariates.reset_index(drop=True),
+        "occasions": occasions,
+        "row_labels": np.asarray(given.row_labels),
+        "is_marray": bool(given.is_marray),
+    }
+
+
+def varying(columns: Iterable[Any], occasions: Sequence[str]) -> dict[str, dict[int, str]]:
+    """Families of two or more columns that are named by a stem and an occasion's label."""
+    names = [str(column) for column in columns]
+    positions = {label: position for position, label in enumerate(occasions)}
+    pattern = re.compile(rf"(.+?)(?:[._]|(?<!\d))({'|'.join(map(re.escape, occasions))})")
+    found: dict[str, dict[int, str]] = {}
+    for name in names:
+        if match := pattern.fullmatch(name):
+            found.setdefault(match[1], {})[positions[match[2]]] = name
+    return {stem: family for stem, family in found.items() if len(family) > 1 and stem not in names}

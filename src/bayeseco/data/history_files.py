@@ -1,0 +1,242 @@
+"""Encounter histories from a MARK input file or a table."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
+from numpy.typing import ArrayLike
+
+from bayeseco.data import inp
+from bayeseco.data.cells import Cells, opened, read_text
+from bayeseco.data.columns import typed
+from bayeseco.data.histories import Histories
+from bayeseco.data.history_fields import whole_counts
+from bayeseco.data.history_layouts import NUMBERED, by_capture, named, one_row_each
+from bayeseco.data.tables import Reading, require_columns
+from bayeseco.errors import DataError, listed
+
+Groups = Mapping[str, Sequence[Any]]
+
+
+def read_histories(
+    path: str | os.PathLike[str],
+    groups: Groups | None = None,
+    covariates: Sequence[str] | None = None,
+    intervals: ArrayLike | None = None,
+    *,
+    history: str | Sequence[str] | None = None,
+    count: str | bool | None = None,
+    animal: str | None = None,
+    occasion: str | None = None,
+    seen: str | bool | None = None,
+    occasions: Sequence[Any] | None = None,
+    **options: Any,
+) -> Histories:
+    """Read encounter histories from a MARK ``.inp`` file or from any table that `read_table` reads.
+
+    Parameters
+    ----------
+    path
+        The file. A table has a column of histories, a column for each occasion or a row for each capture.
+    groups
+        One level for each count column, as in ``{"sex": ["male", "female"]}``. In a table with a header
+        the levels are the count columns' names.
+    covariates
+        Names for the columns after the counts. In a table with a header, the columns to keep (default all).
+    intervals
+        The time from each occasion to the next. By default 1, or the differences of numbered occasions.
+    history, count
+        As in `Histories.from_frame`, when the columns' names do not make them plain.
+    animal, occasion, seen, occasions
+        As in `Histories.from_captures`.
+    **options
+        Passed to `read_table`.
+
+    Examples
+    --------
+    >>> file = getfixture("tmp_path") / "birds.inp"
+    >>> _ = file.write_text("110 4 2; 011 0 -1; /* one female died in the net */")
+    >>> read_histories(file, groups={"sex": ["male", "female"]}).n_animals
+    7
+    """
+    reading = Reading(**options)
+    covariates = [covariates] if isinstance(covariates, str) else covariates
+    with opened(path) as file:
+        is_inp = file.suffix.lower() == ".inp" or (
+            file.suffix.lower() == ".txt" and inp.fits(read_text(file))
+        )
+        source = inp.records(read_text(file)) if is_inp else reading.cells(file)
+        if history is None and animal is None and occasion is None:
+            history = "V1" if is_inp else _history_column(source)
+        positional = isinstance(source, Cells) and not source.has_header and count is None
+        if is_inp and isinstance(source, Cells):
+            frame, lines = (
+                typed(source, ["V1"], list(source.columns)[1:], reading.decimal, reading.missing),
+                source.lines,
+            )
+        else:
+            frame, lines = reading.frame(source, [history] if isinstance(history, str) else [])
+        kind = "line" if isinstance(source, Cells) else "row"
+        if history is None and animal is None and occasion is None and not positional:
+            history = _occasion_columns(frame)
+        if history is None and (animal or occasion or not positional):
+            animal, occasion = _capture_columns(frame, animal, occasion)
+            if groups or count:
+                raise DataError("With one row for each capture, groups are columns. Drop groups= and count=.")
+            frame = _keep(frame, covariates, [animal, occasion, seen])
+            return Histories(**by_capture(frame, animal, occasion, seen, occasions, intervals, lines))
+        if positional:
+            frame, history, counts = _by_position(frame, history, groups, covariates, file.name)
+        else:
+            counts = [str(level) for level in next(iter(_levels(groups).values()), [])]
+            own = [history] if isinstance(history, str) else list(history or [])
+            frame = _keep(frame, covariates, [*own, *counts, count, *named(frame.columns, "freq frequency")])
+        if counts:
+            frame, lines, count = _one_group_each(frame, counts, groups, lines, kind)
+        elif positional:
+            count = False
+        return Histories(**one_row_each(frame, history or [], count, intervals, lines, kind))
+
+
+def _history_column(source: Cells | pd.DataFrame) -> str | None:
+    """The column that is named as histories are, or the only one that looks like them."""
+    if found := named(source.columns, "ch history histories eh capture_history encounter_history"):
+        return found[0]
+    if not isinstance(source, Cells):
+        return None
+    alike = [
+        name
+        for name, cells in source.columns.items()
+        if pc.mean(pc.match_substring_regex(cells[:1000], r"^[01.]+$")).as_py() > 0.8
+        and pc.mean(pc.match_substring_regex(cells[:1000], r"^[01][01.]*[01]$")).as_py() > 0.5
+        and pc.mean(pc.match_substring_regex(cells[:1000], r"^[01]\.0$")).as_py() < 0.9
+    ]
+    return alike[0] if len(alike) == 1 else None
+
+
+def _occasion_columns(frame: pd.DataFrame) -> list[str] | None:
+    """The one family of numbered columns, such as y2001 and y2002, that holds mostly zeros and ones."""
+    families: dict[str, dict[str, int]] = {}
+    for name in frame.columns:
+        if match := NUMBERED.fullmatch(name):
+            families.setdefault(match[1], {})[name] = int(match[2])
+    found = [
+        family
+        for family in families.values()
+        if len(family) > 1
+        and frame[list(family)].isin([0, 1]).sum().sum() > frame[list(family)].count().sum() / 2
+    ]
+    if len(found) != 1:
+        return None
+    (times,) = found
+    in_order = sorted(times, key=times.__getitem__)
+    consecutive = times[in_order[-1]] - times[in_order[0]] == len(times) - 1
+    return in_order if consecutive else list(times)
+
+
+def _capture_columns(frame: pd.DataFrame, animal: str | None, occasion: str | None) -> tuple[str, str]:
+    animals = [animal] if animal else named(frame.columns, "id animal animal_id individual ring band tag")
+    occasions = [occasion] if occasion else named(frame.columns, "occasion year session time date")
+    if len(animals) != 1 or len(occasions) != 1:
+        raise DataError(
+            f"It is not plain which of the columns {listed(frame.columns, 20)} hold the histories. Pass "
+            "history='name' for a column such as 0110, history=['first', 'second', ...] for one column for "
+            "each occasion, or animal='name' and occasion='name' for one row for each capture."
+        )
+    return animals[0], occasions[0]
+
+
+def _keep(frame: pd.DataFrame, covariates: Sequence[str] | None, needed: list[Any]) -> pd.DataFrame:
+    if covariates is None:
+        return frame
+    require_columns(frame, covariates)
+    doubtful = named(frame.columns, "count counts n number animals")  # kept, so that they are asked about
+    return frame[[name for name in frame.columns if name in [*needed, *covariates, *doubtful]]]
+
+
+def _levels(groups: Groups | None) -> dict[str, list[Any]]:
+    if not groups:
+        return {}
+    listing = isinstance(groups, Mapping) and all(map(pd.api.types.is_list_like, groups.values()))
+    if (
+        not listing
+        or len({len(levels) for levels in groups.values()}) != 1
+        or not all(map(len, groups.values()))
+    ):
+        raise DataError(
+            "groups= must give each factor one level for each count column, as in {'sex': ['male', 'female']} "
+            "or {'sex': ['m', 'm', 'f', 'f'], 'colony': ['a', 'b', 'a', 'b']}."
+        )
+    return {name: list(levels) for name, levels in groups.items()}
+
+
+def _by_position(
+    frame: pd.DataFrame,
+    history: str | Sequence[str] | None,
+    groups: Groups | None,
+    covariates: Sequence[str] | None,
+    file: str,
+) -> tuple[pd.DataFrame, str | Sequence[str], list[str]]:
+    """Name the columns of a file without a header: the history, then counts, then covariates."""
+    names = list(covariates or [])
+    n_groups = len(next(iter(_levels(groups).values()), []))
+    if history is None:
+        history = list(
+            frame.select_dtypes("number").columns.difference(
+                frame.columns[len(frame.columns) - n_groups - len(names) :], sort=False
+            )
+        )
+        if len(frame) > 20 and history and (frame[history[-1]] != 0).all():
+            raise DataError(
+                f"The last column, {history[-1]}, has no zeros, so it may count animals. List the occasions in "
+                f"history=['V1', 'V2', ...], and add count={history[-1]!r} if it does."
+            )
+    own = [history] if isinstance(history, str) else history
+    rest = [name for name in frame.columns if name not in own]
+    numeric = [name for name in rest if pd.api.types.is_numeric_dtype(frame[name])]
+    if not names and not groups:
+        rest = numeric  # text can only be a covariate
+    n_counts = len(rest) - len(names)
+    if n_counts not in ([n_groups] if groups else [0, 1]):
+        raise DataError(_ask_for_names(frame[rest], file, said=bool(groups or names)))
+    if len({*names, *frame.columns}) < len(names) + frame.shape[1]:
+        raise DataError(f"covariates= must not repeat a name or use {listed(frame.columns)}.")
+    return frame.rename(columns=dict(zip(rest[n_counts:], names, strict=True))), history, rest[:n_counts]
+
+
+def _ask_for_names(rest: pd.DataFrame, file: str, said: bool) -> str:
+    whole = [pd.api.types.is_integer_dtype(rest[name]) for name in rest.columns]
+    n_counts = [*whole, False].index(False)
+    arguments = [repr(file)]
+    if n_counts > 1:
+        arguments.append(f"groups={ {'group': [f'level{i + 1}' for i in range(n_counts)]} }")
+    if others := rest.shape[1] - n_counts:
+        arguments.append(f"covariates={[f'name{i + 1}' for i in range(others)]}")
+    problem = (
+        "groups= and covariates= do not add up to that" if said else "the file does not say what they are"
+    )
+    return (
+        f"There are {rest.shape[1]} columns after the history, and {problem}. Give one level for each count "
+        f"column and one name for each covariate, for example read_histories({', '.join(arguments)})."
+    )
+
+
+def _one_group_each(
+    frame: pd.DataFrame, counts: list[str], groups: Groups | None, lines: np.ndarray, kind: str
+) -> tuple[pd.DataFrame, np.ndarray, str]:
+    """Repeat each row for every group in which it has animals."""
+    require_columns(frame, counts)
+    if len(set(counts)) < len(counts):
+        raise DataError("In a table with a header, the first factor's levels must name the count columns.")
+    animals = whole_counts(frame[counts], lines, kind)
+    row, group = np.nonzero(animals)
+    frame = frame.drop(columns=counts).iloc[row]
+    for name, levels in _levels(groups).items():
+        if name in frame.columns or name in counts:
+            raise DataError(f"{name!r} names both a group and another column. Rename it in groups=.")
+        frame[name] = pd.Categorical(levels, categories=pd.Series(levels).dropna().unique())[group]
+    frame[counts[0]] = animals[row, group]
+    return frame, lines[row], counts[0]

@@ -1,0 +1,87 @@
+"""Parts of a set of encounter histories, by animal or by occasion."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from bayeseco.data.tables import require_columns
+from bayeseco.errors import DataError, DataWarning, listed, suggest, warn
+
+if TYPE_CHECKING:
+    from bayeseco.data.histories import Histories
+
+
+def select(whole: "Histories", animals: Any, occasions: Any, levels: dict[str, Any]) -> dict[str, Any]:
+    """The fields of the subset."""
+    rows, columns = _rows(whole, animals, levels), _columns(whole, occasions)
+    if whole.is_marray:
+        if (np.diff(columns) > 1).any():
+            whole.require_individuals("histories that leave out an occasion between two others")
+        rows = rows[np.isin(whole.first[rows], columns[:-1])]
+    rows = rows[whole.captures[np.ix_(rows, columns)].any(axis=1)]
+    if not len(rows):
+        raise DataError("No animal is left in this subset. Choose more animals or occasions.")
+    last = whole.last[rows]
+    loss_kept = np.isin(last, columns)
+    if (hidden := whole.lost[rows] & ~loss_kept & (last < columns[-1])).any():
+        warn(
+            f"{whole.counts[rows][hidden].sum()} animals were lost on capture on an occasion that is left "
+            "out, and now count as deaths. Keep that occasion to avoid this.",
+            DataWarning,
+        )
+    covariates = whole.covariates.iloc[rows]
+    for name in covariates.select_dtypes("category"):
+        covariates[name] = covariates[name].cat.remove_unused_categories()
+    return vars(whole) | {
+        "captures": whole.captures[np.ix_(rows, columns)],
+        "counts": whole.counts[rows],
+        "lost": whole.lost[rows] & loss_kept,
+        "sampled": whole.sampled[np.ix_(rows, columns)],
+        "intervals": np.add.reduceat(whole.intervals[: columns[-1]], columns[:-1]),
+        "covariates": covariates,
+        "occasions": [whole.occasions[column] for column in columns],
+        "row_labels": whole.row_labels[rows],
+    }
+
+
+def _positions(size: int, choice: Any, what: str) -> np.ndarray:
+    try:
+        return np.atleast_1d(np.arange(size)[choice if isinstance(choice, slice) else np.asarray(choice)])
+    except (IndexError, TypeError) as error:
+        raise DataError(
+            f"{what}= must be a mask, a slice or a list that fits {size} {what}: {error}."
+        ) from error
+
+
+def _rows(whole: "Histories", animals: Any, levels: dict[str, Any]) -> np.ndarray:
+    rows = np.arange(len(whole.counts))
+    if animals is not None:
+        whole.require_individuals("a subset of animals, other than by group")
+        rows = _positions(len(rows), animals, "animals")
+    require_columns(whole.covariates, levels)
+    for name, level in levels.items():
+        column = whole.covariates[name]
+        wanted = list(level) if pd.api.types.is_list_like(level) else [level]
+        known = column.dropna().unique().tolist()
+        if absent := [each for each in wanted if each not in known]:
+            raise DataError(f"No animal has {name} = {absent[0]!r}. {suggest(absent[0], known)}")
+        rows = rows[column.isin(wanted).to_numpy()[rows]]
+    return rows
+
+
+def _columns(whole: "Histories", occasions: Any) -> np.ndarray:
+    if occasions is None:
+        return np.arange(whole.n_occasions)
+    if isinstance(occasions, slice) or np.asarray(occasions).dtype == bool:
+        columns = _positions(whole.n_occasions, occasions, "occasions")
+    else:
+        labels = [str(label) for label in np.atleast_1d(occasions)]
+        columns = pd.Index(whole.occasions).get_indexer(labels)
+        if (columns < 0).any():
+            raise DataError(
+                f"There is no occasion {labels[columns.argmin()]!r}. Choose from {listed(whole.occasions, 40)}."
+            )
+    if len(columns := np.unique(columns)) < 2:
+        raise DataError("A subset needs at least two occasions. List more in occasions=.")
+    return columns

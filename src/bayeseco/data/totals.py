@@ -1,0 +1,38 @@
+"""Rows that add up other rows, and would pass for one more observation."""
+
+import numpy as np
+import pandas as pd
+
+from bayeseco.data.cells import Cells
+from bayeseco.data.columns import matches
+
+TOTAL = r"(?i)^((grand |sub-?)?totals?|totale|totaal|totalt|gesamt|summe|somme|suma|yhteensä)\s*:?$"
+# These can be real levels (SUM for summer, a rating of average), so they count only once and at the foot.
+SUMMARY = r"(?i)^(total *\(.*|total of .*|sum|mean|average|median|overall|moyenne|mittelwert|promedio)\s*:?$"
+FOOT = 3
+
+
+def labelled(table: Cells) -> np.ndarray:
+    """Rows that call themselves a total."""
+    found = np.zeros(len(table.lines), bool)
+    for place, cells in enumerate(table.columns.values()):
+        if place == 0:
+            found |= matches(cells, TOTAL)
+        foot = cells[-FOOT:]
+        at_foot = matches(foot, f"{TOTAL}|{SUMMARY}")
+        if at_foot.any() and not matches(cells[:-FOOT], SUMMARY).any() and not at_foot.all():
+            found[-len(foot) :] |= at_foot
+    return found
+
+
+def ends_in_sums(frame: pd.DataFrame) -> bool:
+    """Whether the last row is the sum of those above it, in too many ways for chance."""
+    agreeing, compared, terms = 0, 0, 0
+    for _, column in frame.select_dtypes("number").items():
+        above, last = column.to_numpy()[:-1], column.iloc[-1]
+        if np.isfinite(last) and last != 0 and np.isfinite(above[~np.isnan(above)]).all():
+            compared += 1
+            if abs(np.nansum(above) - last) <= (1e-3 * abs(last) if column.dtype.kind == "f" else 0):
+                agreeing += 1
+                terms += max(np.count_nonzero(np.nan_to_num(above)) - 1, 0)
+    return terms >= 4 and agreeing * 2 >= compared
