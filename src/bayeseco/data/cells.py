@@ -89,22 +89,19 @@ def find_separator(lines: list[str]) -> str:
     """The separator that splits the most lines into the same number of fields."""
     if lines and (declared := re.fullmatch(r'"?sep=(.)"?', lines[0])):
         return declared[1]
-    lines = [re.sub(r'"[^"]*"', "x", line) for line in lines if line.strip("\t;|, ") and line[0] != "#"]
+    lines = [re.sub(r'"[^"]*"', "x", line) for line in lines if line.strip(SEPARATORS) and line[0] != "#"]
     agreement = {}
     for separator in SEPARATORS:
         rows = [line.split(separator.strip(" ") or None) for line in lines]
         sizes = Counter(len(row) for row in rows if sum(bool(field.strip()) for field in row) > 1)
-        if sizes.total() * 2 >= len(lines) > 0 and sizes:
+        if sizes and sizes.total() > (len(lines) - 4) / 2:  # allowing for a few lines of title
             agreement[separator] = max(sizes.values())
-    # Spaces lose to any other separator, unless that one occurs only as a decimal comma or as padding.
-    if set(agreement) - set("\t, ") or (
-        "," in agreement
-        and sum(bool(re.search(r"\D,|,\D|,\d+[,.]", line)) for line in lines) * 2 > len(lines)
-    ):
-        agreement.pop(" ", None)
-    if "\t" in agreement and not any("\t\t" in line or " " in line for line in lines[-3:]):
-        agreement.pop(" ", None)
-    return max(agreement, key=agreement.__getitem__, default=";")
+    # Spaces split titles and labels too, so they win only over decimal commas or over tabs used as padding.
+    commas_separate = sum(bool(re.search(r"\D,|,\D|,\d+[,.]", line)) for line in lines) * 2 > len(lines)
+    others = {mark: count for mark, count in agreement.items() if mark != " "}
+    if any(count * 2 > len(lines) and (mark != "," or commas_separate) for mark, count in others.items()):
+        agreement = others
+    return max(agreement, key=agreement.__getitem__, default=";")  # one column, which may have commas
 
 
 def sample_rows(lines: list[str], separator: str) -> dict[int, list[str]]:

@@ -60,7 +60,7 @@ def typed(
         if name in text:
             result[name] = _blanked(cells, {"", *extra}).to_pandas()
         elif name in numeric:
-            mark = decimal or numeric[name].decimal_mark(in_file, table.separator)
+            mark = decimal or numeric[name].settle_decimals(in_file, table.separator)
             result[name] = numeric[name].numbers(mark, missing)
         else:
             result[name] = _labels(name, cells, extra)
@@ -83,9 +83,7 @@ class _Column:
         row = int(wrong.argmax())
         others = f" (and {wrong.sum() - 1} more like it)" if wrong.sum() > 1 else ""
         cell, line = self.cells[row].as_py()[:60], self.lines[row]
-        advice = (
-            problem.replace("CELL", repr(cell)).replace("LINE", str(line)).replace("NAME", repr(self.name))
-        )
+        advice = problem.format(cell=cell, line=line, name=self.name)
         raise DataError(f"Line {line}, column {self.name!r} has {cell!r}{others}, {advice}")
 
     def is_numeric(self, declared: bool) -> bool:
@@ -98,7 +96,7 @@ class _Column:
         if matches(self.distinct, WITH_UNIT).sum() > max(10, len(self.distinct) / 2):
             self.refuse(
                 matches(self.cells, WITH_UNIT),
-                "a number with a unit. Remove the units, or pass text=[NAME] to keep the column as labels.",
+                "a number with a unit. Remove the units, or pass text=[{name!r}] to keep the column as labels.",
             )
         if not numbers.any() or self._are_identifiers():
             return False
@@ -121,40 +119,45 @@ class _Column:
         ):
             self.refuse(
                 padded.fill_null(False).to_numpy(zero_copy_only=False),
-                "with a leading zero, among values of other lengths. Pass text=[NAME] if they are labels or "
-                "histories, or numbers=[NAME] if they are numbers.",
+                "with a leading zero, among values of other lengths. Pass text=[{name!r}] if they are labels or "
+                "histories, or numbers=[{name!r}] if they are numbers.",
             )
         return True
 
     def marks(self) -> set[str]:
         """The marks that some cell can only be using for decimals."""
-        if self.plain is not None:  # no commas, and usually the first few cells settle it
-            dotted = (part.filter(pc.match_substring(part, ".")) for part in (self.cells[:1000],))
-            return {"."} if any((~matches(part, NUMBER[","])).any() for part in dotted) else set()
-        point, comma = (matches(self.distinct, NUMBER[mark]) for mark in ".,")
+        point, comma = (matches(self.cells[:1000], NUMBER[mark]) for mark in ".,")
         return {mark for mark, only in ((".", point & ~comma), (",", comma & ~point)) if only.any()}
 
-    def decimal_mark(self, in_file: set[str], separator: str | None) -> str:
+    def settle_decimals(self, in_file: set[str], separator: str | None) -> str:
         """This column's decimal mark: by its own cells, or else by the rest of the file."""
         if self.plain is not None and "," not in in_file and (in_file or separator != ";"):
             return "."
         point, comma = (matches(self.cells, NUMBER[mark]) for mark in ".,")
-        if (point != comma).any():
-            return "." if point.sum() >= comma.sum() else ","
-        commas, points = (matches(self.cells, rf"\d[{mark}]\d") & point for mark in ",.")
-        if commas.any() and (points.any() or in_file != {","}):
-            doubtful = commas
-        elif points.any() and (
-            "," in in_file or (separator == ";" and not in_file and (point & ~points).any())
-        ):
-            doubtful = points
-        else:
-            return "," if commas.any() else "."
-        self.refuse(
-            doubtful,
-            "where the mark could start the decimals or separate thousands. Pass decimal=',' or decimal='.' "
-            "to say which mark this file uses for decimals.",
-        )
+        holds = {mark: matches(self.cells, f"[{mark}]") for mark in ".,"}
+        only = {".": point & ~comma, ",": comma & ~point}
+        own = {mark for mark in ".," if only[mark].any()}
+        doubtful = point & comma & (holds["."] | holds[","])  # such as 1,234
+        if len(own) == 2 and not doubtful.any():  # typed both ways, but each cell has one reading
+            as_points = pc.replace_substring(pc.replace_substring(self.cells, ".", ""), ",", ".")
+            self.cells = pc.if_else(only[","], as_points, self.cells)
+            return "."
+        evidence = own or in_file
+        mark, other = ",." if evidence == {","} else ".,"
+        if not own and not doubtful.any():
+            return "."
+        if (only[mark] & holds[other]).any() and len(own) == 1:  # 1,234.5 shows both marks at work
+            return mark
+        beside_whole_numbers = separator == ";" and (point & ~doubtful).any()
+        if len(evidence) == 1 or (not evidence and not beside_whole_numbers):
+            doubtful &= holds[other]
+        if doubtful.any():
+            self.refuse(
+                doubtful,
+                "where the mark could start the decimals or separate thousands. Pass decimal=',' or "
+                "decimal='.' to say which mark this file uses for decimals.",
+            )
+        return mark
 
     def numbers(self, mark: str, missing: Collection[Any] | None) -> np.ndarray:
         cells, values = self.cells, self.plain
@@ -163,9 +166,9 @@ class _Column:
             if wrong.any():
                 self.refuse(
                     wrong,
-                    f"which is not a number with the decimal mark {mark!r}. Correct it; or pass missing=[CELL] "
-                    "if it means no value, text=[NAME] if the column holds labels, skip=[LINE] to leave the "
-                    "line out, or header=LINE if that line names the columns.",
+                    f"which is not a number with the decimal mark {mark!r}. Correct it; or pass "
+                    "missing=[{cell!r}] if it means no value, text=[{name!r}] if the column holds labels, "
+                    "skip=[{line}] to leave the line out, or header={line} if that line names the columns.",
                 )
             cells = pc.replace_substring_regex(cells, rf"[^\w{mark}+−-]", "")
             cells = pc.replace_substring(pc.replace_substring(cells, ",", "."), "−", "-")

@@ -17,74 +17,67 @@ NUMBER = re.compile(r"[-+−]?[.,]?\d[\d.,]*([eE][-+]?\d+)?")
 
 def find_header(rows: dict[int, list[str]]) -> tuple[int, bool]:
     """The line on which the table starts, below any title or notes, and whether it holds names."""
-    filled = {line: [cell for cell in row if cell] for line, row in rows.items() if any(row)}
+    filled = {line: sum(map(bool, row)) for line, row in rows.items() if any(row)}
     if not filled:
         raise DataError("The file is empty. Check that the export finished.")
-    numbers = {line: sum(bool(NUMBER.fullmatch(cell)) for cell in row) for line, row in filled.items()}
-    sample = [line for line in filled if numbers[line]] or list(filled)
-    size = Counter(len(rows[line]) for line in reversed(sample)).most_common(1)[0][0]
-    width = max(len(filled[line]) for line in sample if len(rows[line]) == size)
+    numbers = {line: sum(bool(NUMBER.fullmatch(cell)) for cell in rows[line]) for line in filled}
+    typical = [line for line in filled if numbers[line]] or list(filled)
+    size = Counter(len(rows[line]) for line in reversed(typical)).most_common(1)[0][0]
+    width = max(filled[line] for line in typical if len(rows[line]) == size)
+    # Titles and notes fill few cells, or too many. R's header leaves the first one empty, or out.
     wide = [
         line
         for line in filled
-        if len(filled[line]) * 2 > width
-        or len(filled[line]) == width - 1 == 1
-        and width == size == 2
-        and not rows[line][0]
-    ]
-    wide = [
-        line for line in wide if not any(rows[line][size:]) and not filled[line][0].startswith(("# ", "sep="))
+        if (filled[line] + (rows[line][0] == "")) * 2 > width
+        and not any(rows[line][size:])
+        and not rows[line][0].startswith("sep=")
     ]
     data = [
         line
         for line in filled
-        if numbers[line] == len(filled[line]) > (len(rows[line]) > 1 and width > 2)
-        or (numbers[line] and line in wide and len(rows[line]) == size and len(filled[line]) >= min(width, 3))
+        if numbers[line] == filled[line] >= min(width, 2)
+        or (numbers[line] and line in wide and len(rows[line]) == size and filled[line] >= min(width, 3))
     ]
     if not data:
         return (wide or list(filled))[0], True
-    if _numbered_names(rows, data[0]) or numbers[data[0]] * 3 < min(
-        (numbers[line] for line in data[1:]), default=0
-    ):
-        return data[0], True
-    above = [line for line in wide if line < data[0] and not _is_record(filled[line])]
+    first = data[0]
+    above = [line for line in wide if line < first and not _mostly_missing(rows[line])]
+    names_above = (
+        first - 1 in above and filled[first - 1] >= filled[first] - 1 and len(rows[first - 1]) >= size - 1
+    )
+    if not names_above and _numbered_names(rows, first, bool(above)):
+        return first, True
+    if not above and numbers[first] * 3 < min((numbers[line] for line in data[1:]), default=0):
+        return first, True  # one name among many happens to be a number
+    if not above and size == 2 and len(rows.get(first - 1, [])) == 1:
+        return first - 1, True
     if not above:
-        lone = [line for line in filled if line == data[0] - 1 and len(rows[line]) == size - 1]
-        return (lone[0], True) if lone else (min([data[0], *wide]), False)
-    # The fullest row; of equals, the first of the block nearest to the data.
-    return max(
-        above,
-        key=lambda line: (len(filled[line]), line - 1 not in above, line if line - 1 not in above else -line),
-    ), True
+        return min([first, *wide]), False
+    # The fullest row; of equals, the one that opens the block nearest to the data.
+    fullest = [line for line in above if filled[line] == max(filled[other] for other in above)]
+    return [line for line in fullest if line - 1 not in fullest][-1], True
 
 
-def _is_record(cells: list[str]) -> bool:
-    return sum(cell in MISSING_NUMBER for cell in cells) * 2 >= len(cells)
+def _mostly_missing(row: list[str]) -> bool:
+    return sum(cell in MISSING_NUMBER for cell in row if cell) * 2 >= sum(map(bool, row))
 
 
-def _numbered_names(rows: dict[int, list[str]], line: int) -> bool:
+def _numbered_names(rows: dict[int, list[str]], line: int, words_above: bool) -> bool:
     """Whether a row with numbers in it names the columns, by year or by occasion."""
-    cells = [cell for cell in rows[line] if cell]
-    numbers = [cell for cell in cells if NUMBER.fullmatch(cell)]
+    numbers = [cell for cell in rows[line] if NUMBER.fullmatch(cell)]
+    words = set(rows[line]) - {"", *numbers}
     if len(numbers) < 2 or not all(cell.isdecimal() and len(cell) < 5 for cell in numbers):
         return False
     times = np.array(numbers, dtype=int)
-    steps = np.diff(times)
-    years = (times.min() >= 1800 and times.max() <= 2200) and (steps != 0).all()
-    if not years and not (len(times) > 2 and times[0] in (1, 2) and (steps == 1).all()):
+    years = times.min() >= 1800 and times.max() <= 2200 and len(set(times)) == len(times)
+    if not years and not (len(times) > 2 and times[0] in (1, 2) and (np.diff(times) == 1).all()):
         return False
-    below = [row for other, row in rows.items() if other > line and any(row)]
-    earlier = [row for other, row in rows.items() if other < line and sum(map(bool, row)) >= len(cells)]
-    repeated = any(cell in row for row in below for cell in cells if cell not in numbers)
-    if repeated or (earlier and line - 1 in rows and any(rows[line - 1])):
+    below = {cell for other, row in rows.items() if other > line for cell in row}
+    if words & below:
         return False
-    if (
-        len(cells) > len(numbers)
-        or not rows[line][0]
-        or all(cell in {"0", "1", *MISSING_NUMBER} for row in below for cell in row)
-    ):
+    if below - MISSING_NUMBER <= {"0", "1"} or ((words or not rows[line][0]) and not words_above):
         return True
-    if earlier:
+    if words_above:
         return False
     raise DataError(
         f"Line {line} holds only numbers, which could be names or data. Pass header={line} if they name the "
