@@ -1,0 +1,175 @@
+"""Saving and loading results as one NetCDF file. `docs/saving.md` describes the format."""
+
+import dataclasses
+import importlib
+import io
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import h5netcdf
+import numpy as np
+import pandas as pd
+import pyarrow
+
+import bayeseco
+from bayeseco.atomic import replacing
+from bayeseco.errors import BayesecoError, DataError, ModelError
+from bayeseco.inference.fit import Fit
+from bayeseco.models.model import Model
+
+FORMAT = 1
+# A file names classes, never modules, and only these can be made from one.
+PUBLIC = (
+    "Fit NetworkFit Histories GLMM CJS Fecundity Occupancy NMixture "
+    "Beta Exponential Gamma HalfNormal HalfStudentT Horseshoe LKJ Normal StudentT Uniform"
+)
+UNEXPORTED = ("bayeseco.inference.variational", "bayeseco.networks.mixed")
+CONTAINERS = {"tuple": tuple, "list": list, "frozenset": frozenset}
+CHUNK_CELLS = 2**17
+
+
+def save(result: Any, path: str | os.PathLike[str]) -> None:
+    """Write a fit or a network of fits. An earlier file at ``path`` is replaced only by a whole new one."""
+    arrays: list[np.ndarray] = []
+    manifest = json.dumps(_encode(result, arrays)).encode()
+    # HDF5 can crash when a disk fills under it, so it writes to memory.
+    content = io.BytesIO()
+    with h5netcdf.File(content, "w") as file:
+        file.attrs.update(bayeseco_format=FORMAT, bayeseco_version=bayeseco.__version__)
+        named = {f"array_{number}": array for number, array in enumerate(arrays)}
+        for name, array in {"manifest": np.frombuffer(manifest, np.uint8), **named}.items():
+            file.dimensions[f"{name}_cell"] = array.size
+            chunks = (min(array.size, CHUNK_CELLS),)
+            file.create_variable(name, (f"{name}_cell",), data=array.ravel(), chunks=chunks, fletcher32=True)
+    with replacing(path) as scratch:
+        scratch.write_bytes(content.getbuffer())
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Open what ``.save`` wrote. Nothing in the file is run as code.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> import bayeseco as be
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     be.GLMM("eggs ~ breed", be.datasets.load("hens")).sample(seed=1).save(f"{folder}/hens.nc")
+    ...     be.load(f"{folder}/hens.nc").names
+    ('Intercept', 'breed[N]', 'sigma')
+    """
+    path = Path(path).expanduser()
+    if not path.is_file():
+        raise DataError(f"There is no file {path}. Give the path that was passed to save().")
+    try:
+        with h5netcdf.File(path, "r") as file:
+            written = file.attrs.get("bayeseco_format")
+            if written is None:
+                raise DataError(
+                    f"{path} is a NetCDF file, but not one that bayeseco saved. Try xarray on it."
+                )
+            if written > FORMAT:
+                raise DataError(
+                    f"{path} is in format {written}, from bayeseco {file.attrs.get('bayeseco_version')}, and this "
+                    f"release reads up to format {FORMAT}. Upgrade bayeseco."
+                )
+            return _decode(json.loads(file["manifest"][...].tobytes()), file)
+    except BayesecoError:
+        raise
+    except (OSError, KeyError, ValueError, TypeError, RuntimeError) as error:
+        raise DataError(
+            f"{path} is damaged, cut short or not a saved fit ({error}). Copy it again, or refit and save."
+        ) from error
+
+
+def _encode(value: Any, arrays: list[np.ndarray]) -> Any:
+    """JSON in which anything but a plain value is an object with a ``type``. Arrays go into ``arrays``."""
+
+    def each(named: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: _encode(item, arrays) for name, item in named.items()}
+
+    if isinstance(value, np.generic):
+        value = value.item()
+    if value is None or isinstance(value, bool | int | float | str):
+        return value
+    kind = type(value).__name__
+    if kind in CONTAINERS:
+        items = sorted(value) if kind == "frozenset" else value
+        return {"type": kind, "items": [_encode(item, arrays) for item in items]}
+    if isinstance(value, Mapping):
+        return {"type": "dict", "items": [[_encode(part, arrays) for part in pair] for pair in value.items()]}
+    if isinstance(value, pd.DataFrame):
+        return {"type": "table", "bytes": _encode(_table_bytes(value), arrays)}
+    if isinstance(value, np.ndarray) and (value.dtype.kind not in "biuf" or not value.size):
+        return {
+            "type": "column",
+            "shape": value.shape,
+            **each({"table": pd.DataFrame({"values": value.ravel()})}),
+        }
+    if isinstance(value, np.ndarray):
+        arrays.append(value.view(np.uint8) if value.dtype == bool else value)
+        return {"type": "array", "number": len(arrays) - 1, "shape": value.shape, "dtype": value.dtype.name}
+    if _class(kind) is not type(value):
+        raise ModelError(
+            f"A {kind} cannot be saved. Save the result of sample() on one of bayeseco's models."
+        )
+    if isinstance(value, Model):
+        return {"type": kind, "fields": each(value.arguments)}
+    fields = [field.name for field in dataclasses.fields(value) if field.init]
+    return {"type": kind, "fields": each({name: getattr(value, name) for name in fields})}
+
+
+def _decode(value: Any, file: Any) -> Any:
+    if not isinstance(value, dict):
+        return value
+    match value["type"]:
+        case kind if kind in CONTAINERS:
+            return CONTAINERS[kind](_decode(item, file) for item in value["items"])
+        case "dict":
+            return {_decode(key, file): _decode(item, file) for key, item in value["items"]}
+        case "table":
+            return pyarrow.ipc.open_file(_decode(value["bytes"], file).tobytes()).read_pandas()
+        case "column":
+            return _decode(value["table"], file)["values"].to_numpy().reshape(value["shape"])
+        case "array":
+            return (
+                file[f"array_{value['number']}"][...]
+                .astype(value["dtype"], copy=False)
+                .reshape(value["shape"])
+            )
+    made = _class(value["type"])
+    if made is None:
+        raise ValueError(f"it holds an unknown {value['type']!r}")
+    result = made(**{name: _decode(field, file) for name, field in value["fields"].items()})
+    if isinstance(result, Fit) and result.names[: len(result.parameters)] != result.model.rows.names:
+        raise ValueError("its draws are not those of its model")
+    return result
+
+
+def _class(name: str) -> Any:
+    if name in PUBLIC.split():
+        return getattr(bayeseco, name)
+    for module in UNEXPORTED:
+        found = getattr(importlib.import_module(module), name, None)
+        if isinstance(found, type) and issubclass(found, Fit | bayeseco.NetworkFit):
+            return found
+    return None
+
+
+def _table_bytes(frame: pd.DataFrame) -> np.ndarray:
+    """Arrow's file format, which keeps pandas' types. Arrow has no column of mixed types, so those become text."""
+
+    def plain(values: Any) -> Any:
+        mixed = values.dtype == object and pd.api.types.infer_dtype(values) in ("mixed", "mixed-integer")
+        return values.astype(str) if mixed else values
+
+    frame = frame.rename(columns=str).set_axis(plain(frame.index))
+    for name in frame:
+        frame[name] = plain(frame[name])
+    frame.attrs = {}
+    table, sink = pyarrow.Table.from_pandas(frame), io.BytesIO()
+    with pyarrow.ipc.new_file(sink, table.schema) as writer:
+        writer.write_table(table)
+    return np.frombuffer(sink.getbuffer(), np.uint8)

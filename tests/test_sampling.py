@@ -1,0 +1,94 @@
+import numpy as np
+import pytest
+from simulated import survey
+
+import bayeseco as be
+from bayeseco.inference import nuts
+
+DATA = survey()
+MODEL = be.GLMM("count ~ x + (x | site)", DATA, "poisson")
+
+
+@pytest.fixture
+def runs(monkeypatch):
+    """The arguments of each run of the sampler."""
+    seen, run = [], nuts.run
+    monkeypatch.setattr(nuts, "run", lambda *arguments: seen.append(arguments) or run(*arguments))
+    return seen
+
+
+def first_points(run):
+    target, starts = run[:2]
+    return dict(zip(MODEL.rows.names, target.density.report(*target.expand(starts)), strict=True))
+
+
+def test_the_seed_fixes_the_draws():
+    first, again, other = (MODEL.sample(seed=seed).values for seed in (1, 1, 2))
+    np.testing.assert_array_equal(first, again)
+    assert not np.array_equal(first, other)
+    assert not np.array_equal(first[:, 0], first[:, 1])
+
+
+def test_starts_are_more_dispersed_than_the_posterior(runs):
+    fit = MODEL.sample(seed=1, chains=16)
+    assert first_points(runs[0])["x"].std() > fit.draws("x").std()
+
+
+def test_the_users_starts_are_used(runs):
+    wanted = [{"Intercept": 1.5, "sd(x|site)": 0.9, "cor(Intercept,x|site)": -0.4}, {"x": -1.0}]
+    MODEL.sample(seed=1, chains=2, start=wanted)
+    for chain, start in enumerate(wanted):
+        assert {name: first_points(runs[0])[name][chain] for name in start} == pytest.approx(start)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"start": {"z": 1}}, "no parameter"),
+        ({"start": {"sd(x|site)": -1}}, "between 0 and inf"),
+        ({"start": {"Intercept": 1e4}}, "density is zero"),
+        ({"start": [{}]}, "one for each"),
+        ({"draws": 0}, "at least 1"),
+        ({"chains": 2.5}, "whole number"),
+        ({"draws": 10**8}, "fewer draws"),
+        ({"target_accept": 1}, "between 0 and 1"),
+    ],
+)
+def test_bad_settings_are_refused(options, message):
+    with pytest.raises(be.ModelError, match=message):
+        MODEL.sample(seed=1, **options)
+
+
+def test_too_few_draws_give_one_warning_that_says_what_to_do():
+    with pytest.warns(
+        be.ConvergenceWarning, match="(?s)ESS.*'Intercept|site.*Leave out 'warmup', 'draws'"
+    ) as caught:
+        fit = MODEL.sample(seed=1, draws=30, warmup=100)
+    assert len(caught) == 1
+    assert not fit.converged
+    assert fit.draws("x").shape == (4, 30)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_three_groups_converge_by_default(seed):
+    assert be.GLMM("count ~ x + (1 | region)", DATA, "poisson").sample(seed=seed).converged
+
+
+def test_ctrl_c_stops_the_chains(monkeypatch):
+    samplers = []
+
+    def interrupted(sampler):
+        samplers.append(sampler)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(nuts, "_waited", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        MODEL.sample(seed=1, draws=500_000)
+    assert samplers[0].is_finished()
+
+
+def test_progress_is_shown_on_request(capsys):
+    MODEL.sample(seed=1, progress=True)
+    assert "100%" in capsys.readouterr().err
+    MODEL.sample(seed=1, progress=False)
+    assert capsys.readouterr() == ("", "")
