@@ -33,9 +33,14 @@ def test_grouping_explains_away_the_confounded_arc(fit, frame):
     assert fit.converged and fit.covering_zero == [(WET, "moss")] and WET in repr(fit)
     arcs = fit.arcs.set_index("parent")
     assert arcs.loc[WET, "ungrouped_lower"] > 0
-    assert (
-        arcs.loc["shade", "lower"] < -frame["shade"].std() / frame["moss"].std() < arcs.loc["shade", "upper"]
-    )
+    # Given the two standard deviations, the effects are those of generalised least squares.
+    scaled = (frame[["moss", WET, "shade"]] / frame[["moss", WET, "shade"]].std()).assign(one=1).to_numpy()
+    spread = fit.nodes["moss"].summary()["mean"]
+    same_site = frame[SITE].to_numpy()[:, None] == frame[SITE].to_numpy()
+    covariance = spread["sigma"] ** 2 * np.eye(300) + spread.filter(like="sd(").item() ** 2 * same_site
+    whitened = np.linalg.solve(np.linalg.cholesky(covariance), scaled)
+    slopes = np.linalg.lstsq(whitened[:, 1:], whitened[:, 0])[0][:2]
+    assert (abs(arcs["effect"] - slopes) < 0.05 * (arcs["upper"] - arcs["lower"])).all()
 
 
 def test_predictions_are_in_the_original_units(fit, frame):

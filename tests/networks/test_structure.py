@@ -163,3 +163,9 @@ def test_gexf_keeps_names_and_attributes(tmp_path):
     assert set(read.edges) == set(found.arcs) and read.nodes["eggs"]["family"] == "poisson"
     assert found.graph.edges["shade", name].items() <= read.edges["shade", name].items()
     assert read.edges["shade", name]["effect"] < 0 and read.edges["shade", name]["undirected"] == 1
+
+
+def test_overdispersed_counts_are_flagged():
+    frame = woodland().assign(eggs=np.random.default_rng(1).negative_binomial(2, 0.2, 300))
+    check = be.AdditiveNetwork(frame, FAMILIES).search(1).check()
+    assert list(check) == ["eggs"] and "overdispersion" in repr(check)

@@ -61,7 +61,7 @@ class AdditiveNetwork:
         self._kept = pd.Series(frame.notna().all(axis=1))
         if len(self._data) < FEWEST_ROWS or not names:
             raise DataError(
-                f"A network needs a column and {FEWEST_ROWS} complete rows, but the table has {len(names)} and "
+                f"A network needs a column and {FEWEST_ROWS} complete rows, but has {len(names)} and "
                 f"{len(self._data)}. Drop the columns with most missing values."
             )
         variables = describe(self._data[names], {} if families is None else dict(families))

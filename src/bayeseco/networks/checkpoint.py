@@ -24,7 +24,7 @@ class Checkpoint:
 
     @classmethod
     def open(cls, path: str | os.PathLike[str] | None, fingerprint: str, seed: int | None) -> "Checkpoint":
-        """Go on from the file if it exists. A file that belongs to anything else is refused, never replaced."""
+        """Go on from the file if it exists. A file of anything else is refused, never replaced."""
         file = None if path is None else Path(path).expanduser()
         if file is None or not file.exists():
             return cls(file, fingerprint, int(str(np.random.SeedSequence(seed).entropy)), [])

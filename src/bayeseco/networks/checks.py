@@ -13,6 +13,7 @@ from bayeseco.networks.space import Space
 # An area this far from one means that the node's score is off by about a tenth.
 AREA_TOLERANCE = 0.1
 FEWEST_EVENTS = 5
+MOST_DISPERSION = 1.5
 FEWEST_EFFECTIVE_DRAWS = 400
 
 
@@ -20,7 +21,7 @@ FEWEST_EFFECTIVE_DRAWS = 400
 class NetworkCheck:
     """The trust that each node's Laplace approximation deserves.
 
-    ``table`` has a row for each node, with the ``area`` under its unnormalised marginals, which should be one,
+    ``table`` has a row for each node, with the ``area`` under its unnormalised marginals (ideally one),
     whether it is ``trusted``, and the ``cause`` if not. Iterating gives the nodes that are not.
     """
 
@@ -40,7 +41,8 @@ class NetworkCheck:
             [
                 f"The approximation cannot be trusted at {len(self.untrusted)} of {len(self.table)} nodes.",
                 *(f"  {node}: {self.table.loc[node, 'cause']}." for node in self.untrusted),
-                "Drop or merge a rare variable, or ban an arc that separates, and search again.",
+                "Drop or merge a rare variable, ban an arc that separates, or take logs of overdispersed "
+                "counts as a Gaussian node, and search again.",
             ]
         )
 
@@ -68,8 +70,8 @@ def _causes(
     if family != "gaussian":
         events = int(min(response.sum(), rows - response.sum()) if family == "binomial" else response.sum())
         if events < FEWEST_EVENTS:
-            what = "rows have its rarer value" if family == "binomial" else "counted in all rows"
-            causes.append(f"too few events: only {events} of {rows} {what}")
+            what = f"of {rows} rows have its rarer value" if family == "binomial" else "were counted in all"
+            causes.append(f"too few events: only {events} {what}")
         empty = list(_empty_cells(space, values, child, parents))
         causes += empty
         # Under separation only the prior stops a coefficient, so its posterior is wide.
@@ -78,6 +80,10 @@ def _causes(
             causes.append(
                 f"separation: {listed(space.nodes[node] for node in parents)} predict some rows perfectly"
             )
+    if family == "poisson" and (ratio := _dispersion(values[parents], response, posterior)) > MOST_DISPERSION:
+        causes.append(
+            f"overdispersion: its variance is {ratio:.3g} times a Poisson's, which invites false arcs"
+        )
     if not abs(np.log(posterior.area + 1e-300)) <= AREA_TOLERANCE:
         why = "" if causes else f", as {rows} rows say too little about {posterior.draws.shape[1]} parameters"
         causes.append(f"its marginals integrate to {posterior.area:.2f} and not 1{why}")
@@ -95,11 +101,20 @@ def _empty_cells(space: Space, values: np.ndarray, child: int, parents: np.ndarr
         for value in (0, 1) if space.families[parent] == "binomial" else ():
             for outcome, rows in outcomes.items():
                 if not (values[parent, rows] == value).any():
-                    yield f"separation: an empty cell, as no row has {space.nodes[parent]} = {value} and {outcome}"
+                    cell = f"{space.nodes[parent]} = {value} and {outcome}"
+                    yield f"separation: an empty cell, as no row has {cell}"
+
+
+def _dispersion(parents: np.ndarray, counts: np.ndarray, posterior: NodePosterior) -> float:
+    """Pearson's statistic for each row, or 1 where chance could explain its excess."""
+    intercept, *slopes = posterior.draws.mean(axis=0)
+    means = np.exp(intercept + np.array(slopes) @ parents).clip(1e-6)
+    ratio = ((counts - means) ** 2 / means).mean()
+    return float(ratio) if ratio > 1 + 4 * np.sqrt((2 + 1 / means).mean() / len(counts)) else 1.0
 
 
 def _separated(parents: np.ndarray, response: np.ndarray, family: str) -> bool:
-    """Whether the likelihood rises for ever in some direction, by linear programming (Konis 2007)."""
+    """Whether the likelihood rises for ever in some direction, by linear programming."""
     from scipy.optimize import linprog
 
     design = np.column_stack(

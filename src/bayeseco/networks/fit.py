@@ -24,7 +24,7 @@ class NetworkFit:
     nodes : dict
         Each node's ``Fit``, by name.
     arcs : DataFrame
-        ``parent``, ``child``, the posterior mean ``effect``, and its 95% interval from ``lower`` to ``upper``.
+        ``parent``, ``child``, the posterior mean ``effect``, and its 95% interval ``lower``, ``upper``.
     variables : DataFrame
         What is known of each variable, indexed by name. These become the attributes of the graph's nodes.
 

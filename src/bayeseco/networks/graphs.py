@@ -16,7 +16,7 @@ NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def digraph(nodes: pd.DataFrame, arcs: pd.DataFrame) -> "nx.DiGraph":
-    """``nodes`` is indexed by name and ``arcs`` has ``parent`` and ``child``. Other columns become attributes."""
+    """From nodes indexed by name, and arcs with ``parent`` and ``child``. Other columns become attributes."""
     import networkx as nx
 
     graph = nx.DiGraph()

@@ -1,7 +1,8 @@
 """An additive network refitted by MCMC, with an intercept for each group at each node."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from bayeseco.networks.fit import NetworkFit
 from bayeseco.networks.kernels.regression import COEFFICIENT_PRECISION
 from bayeseco.networks.prediction import coded
 from bayeseco.networks.space import Space, arrows
-from bayeseco.networks.variables import with_text_names
+from bayeseco.networks.variables import Variable, with_text_names
 from bayeseco.progress import progress_bar
 
 if TYPE_CHECKING:
@@ -34,8 +35,9 @@ class GroupedNetworkFit(NetworkFit):
     ``predict`` takes and gives the original units.
     """
 
-    space: Space
     group: str | None
+    # The fields of each Variable, since a saved file holds plain values.
+    codings: tuple[tuple[Any, ...], ...]
 
     @property
     def covering_zero(self) -> list[tuple[str, str]]:
@@ -43,13 +45,17 @@ class GroupedNetworkFit(NetworkFit):
         doubtful = self.arcs[self.arcs["covers_zero"]]
         return list(zip(doubtful["parent"], doubtful["child"], strict=True))
 
+    @cached_property
+    def _space(self) -> Space:
+        return Space.constrained(tuple(Variable(*fields) for fields in self.codings), None, None)
+
     def _heading(self) -> str:
         grouping = "" if self.group is None else f", with an intercept for each level of {self.group!r}"
         doubtful = arrows(self.covering_zero, len(self.arcs)) or "none"
         return f"{super()._heading()}{grouping}\nArcs whose 95% interval covers zero: {doubtful}"
 
     def _predict(self, node: str, new: pd.DataFrame, **options: Any) -> pd.DataFrame:
-        space, new = self.space, with_text_names(new)
+        space, new = self._space, with_text_names(new)
         *terms, group = _terms(space, self.group)
         parents = [space.nodes.index(name) for name in self.arcs.loc[self.arcs["child"] == node, "parent"]]
         values, complete = coded(space, new, parents)
@@ -115,7 +121,9 @@ def refit(
     arcs["covers_zero"] = (arcs["lower"] <= 0) & (arcs["upper"] >= 0)
     if structure.support is not None:
         arcs = arcs.merge(structure.support)
-    return GroupedNetworkFit(fits, arcs, space.coding().iloc[nodes], space, name)
+    return GroupedNetworkFit(
+        fits, arcs, space.coding().iloc[nodes], name, tuple(map(astuple, space.variables))
+    )
 
 
 def _groups(structure: "Structure", group: Any) -> tuple[str | None, Any]:

@@ -17,8 +17,8 @@ LARGEST_LOG_MEAN = 34.0
 class Joint:
     """The product of the nodes' regressions.
 
-    A row has one category, so an indicator is 0 wherever one of its ``rivals``, the column's indicators that come
-    earlier, is 1. Its regression applies to the other rows, and is fitted to those alone.
+    A row has one category, so an indicator is 0 wherever one of its ``rivals``, the column's earlier
+    indicators, is 1. Its regression applies to the other rows, and is fitted to those alone.
     """
 
     space: Space

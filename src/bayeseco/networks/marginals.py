@@ -1,4 +1,4 @@
-"""One node's joint posterior, by adaptive importance sampling, which also measures the Laplace score's error."""
+"""One node's joint posterior, by adaptive importance sampling, and the error of its Laplace score."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

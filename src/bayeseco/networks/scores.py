@@ -115,7 +115,7 @@ class LocalScores:
 
 
 def combinations(pool: int, size: int) -> tuple[np.ndarray, np.ndarray]:
-    """All subsets of a size, largest member first, and each one's ranks among the subsets one member smaller."""
+    """All subsets of a size, largest member first, and the rank of each without each member in turn."""
     return (_remembered if math.comb(pool, size) * size <= 100_000 else _combinations)(pool, size)
 
 

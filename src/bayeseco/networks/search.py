@@ -16,7 +16,7 @@ MOST_PARENT_SETS = 30_000_000
 MOST_BYTES = 1_000_000_000
 # Each arc costs a random amount up to this: more than rounding error, and far less than any evidence.
 TIE_BREAK = 1e-7
-HEURISTIC_ROUNDS, MOST_KICKS = 1500, 6
+MOST_KICKS = 12
 CANDIDATES = "i2[:, ::1], f8[::1], i8[::1]"
 
 
@@ -24,7 +24,7 @@ def obstacle(scores: LocalScores, limits: np.ndarray, exact: bool) -> str | None
     """Why this search is too large, if it is. Nothing is allocated to find out."""
     nodes = len(limits)
     if exact and nodes > MOST_EXACT_NODES:
-        return f"an exact search of {nodes} nodes needs too much memory, and the limit is {MOST_EXACT_NODES} nodes"
+        return f"an exact search of {nodes} nodes needs too much memory; the limit is {MOST_EXACT_NODES}"
     total = sum(map(sum, scores.set_counts(limits)))
     if total > MOST_PARENT_SETS:
         return (
@@ -70,7 +70,8 @@ def best_arcs(scores: LocalScores, limits: np.ndarray, exact: bool, rng: np.rand
         cached(best_network, f"void({CANDIDATES}, i8[::1])")(*candidates, chosen)
     else:
         state = np.tile(np.array(parents_first(scores.space.required), np.int64), (3, 1))
-        kicks = rng.integers(nodes, size=(HEURISTIC_ROUNDS, MOST_KICKS, 2))
+        # More nodes need more rounds, until a round's cost, which grows as their square, forbids it.
+        kicks = rng.integers(nodes, size=(min(80 * nodes, 200_000 // nodes), MOST_KICKS, 2))
         cached(good_network, f"void({CANDIDATES}, i8[:, :, ::1], i8[:, ::1])")(*candidates, kicks, state)
         chosen = state[2]
     arcs = np.zeros((nodes, nodes + 1), bool)

@@ -13,7 +13,7 @@ from bayeseco.errors import ModelError, listed, suggest
 from bayeseco.networks.variables import Variable
 
 MOST_NODES = 200
-Arcs = Iterable[tuple[str, str]] | pd.DataFrame | None
+type Arcs = Iterable[tuple[str, str]] | pd.DataFrame | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,8 +123,8 @@ class Space:
         limits = np.minimum(limits, np.full(len(self.nodes), len(self.nodes) - 1)).astype(int)
         for node in np.flatnonzero(self.required.sum(axis=1) > limits):
             raise ModelError(
-                f"{self.nodes[node]!r} has {self.required[node].sum()} retained parents, which exceeds its limit "
-                f"of {limits[node]}. Raise max_parents, or retain fewer arcs."
+                f"{self.nodes[node]!r} has {self.required[node].sum()} retained parents, which exceeds "
+                f"its limit of {limits[node]}. Raise max_parents, or retain fewer arcs."
             )
         return limits
 

@@ -76,7 +76,7 @@ class Structure:
 
     @property
     def graph(self) -> "nx.DiGraph":
-        """A networkx graph. Each arc has its ``effect`` at the posterior mode and, after ``prune``, its support."""
+        """A networkx graph. Arcs carry their ``effect`` at the mode and, after ``prune``, their support."""
         names = self.space.nodes
         rows = [
             (names[parent], names[child], effect)
@@ -151,7 +151,7 @@ class Structure:
         workers : int
             joblib's ``n_jobs``; by default every core, or every worker of the active joblib backend.
         checkpoint : path, optional
-            A file that keeps finished replicates. The same call resumes from it, and a larger ``n`` extends it.
+            A file of finished replicates. The same call resumes from it, and a larger ``n`` extends it.
 
         Returns
         -------
@@ -169,7 +169,7 @@ class Structure:
     def prune(self, support: pd.DataFrame, threshold: float = 0.5, directed: bool = False) -> "Structure":
         """Keep the arcs whose support is above the threshold, and any that were retained.
 
-        Support counts either direction unless ``directed``, since data often cannot tell which way an arc points.
+        Support counts either direction unless ``directed``, since data often cannot tell the direction.
         """
         if not isinstance(threshold, Real) or not 0 <= threshold <= 1:
             raise ModelError(f"threshold is a share between 0 and 1, such as 0.5, not {threshold!r}.")
@@ -196,7 +196,7 @@ class Structure:
         group : str, Series or array, optional
             The column that ``AdditiveNetwork(group=)`` set aside, which is the default, or each row's group.
         **settings
-            ``priors`` for every node's ``GLMM``, and ``draws``, ``chains`` or ``progress`` for its ``sample``.
+            ``priors`` for every node's ``GLMM``, ``progress``, and arguments of ``GLMM.sample``.
         """
         from bayeseco.networks.grouped import refit
 
@@ -249,6 +249,8 @@ class Structure:
 
 
 def checked_seed(seed: Any) -> int | None:
+    if isinstance(seed, np.random.Generator):
+        return int(seed.integers(2**63))
     return None if seed is None else _count(seed, "seed", least=0)
 
 

@@ -1,4 +1,4 @@
-"""Where to draw the nodes and arcs of a directed acyclic graph (Sugiyama, Tagawa and Toda 1981).
+"""Where to draw the nodes and arcs of a directed acyclic graph.
 
 Nodes go in layers, so that every arc points down. An arc that skips a layer gets a waypoint in it, which
 keeps the arc clear of that layer's nodes.

@@ -7,12 +7,12 @@ from numba import njit
 from numpy import ndarray
 
 # Sums may be reordered, but infinities keep their meaning.
-kernel = njit(fastmath={"reassoc", "contract", "nsz"}, error_model="numpy", no_cpython_wrapper=True)
+kernel = njit(fastmath={"reassoc", "contract", "nsz"}, error_model="numpy")
 
 
-@njit(fastmath={"contract"}, no_cpython_wrapper=True, forceinline=True)
+@njit(fastmath={"contract"}, forceinline=True)
 def exp(x: float) -> float:
-    """The exponential to 14 digits, saturating near the ends of the range. The C library's is not vectorised."""
+    """To 13 digits, and saturating near the ends of the range. The C library's is not vectorised."""
     x = x if x > -700.0 else -700.0
     x = x if x < 600.0 else 600.0
     power = np.floor(x * 1.4426950408889634 + 0.5)

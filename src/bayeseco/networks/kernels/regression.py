@@ -69,7 +69,7 @@ def block_likelihood(
     start: int,
     work: ndarray,
 ) -> float:
-    """Give a block's log-likelihood, and leave its residuals in ``work[0]`` and its weights in ``work[1]``."""
+    """Give a block's log-likelihood, and leave residuals in ``work[0]`` and weights in ``work[1]``."""
     count, first = min(BLOCK, columns.shape[1] - start), np.uint64(start)
     intercept = beta[0]
     for row in range(count):

@@ -74,7 +74,7 @@ def score_sets(
             cells[i, cell] = 1 if i == 0 else (cell >> (i - 1)) & 1
     total = gram[child, ones]
     intercept = math.log((abs(total) + 0.5) / (rows - total + 0.5 if family == BINARY else rows))
-    started = False
+    started, as_cells = False, int(np.int64(CELLS))  # A bare constant would compile a second copy.
     for index in range(len(sets)):
         all_binary = tabulates
         for i in range(1, size):
@@ -87,9 +87,7 @@ def score_sets(
             tabulate(bits, child, terms, size, masks, cells)
             for i in range(size):
                 mode[i] = intercept if i == 0 else 0.0
-            scores[index] = newton_score(
-                cells, np.int64(CELLS), size, in_order, size, mode, factor, step, work
-            )
+            scores[index] = newton_score(cells, as_cells, size, in_order, size, mode, factor, step, work)
         else:
             if not started:
                 for i in range(size):
