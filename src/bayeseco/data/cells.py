@@ -8,10 +8,9 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -22,6 +21,9 @@ from bayeseco.errors import DataError, listed, suggest
 
 SAMPLE = 200  # lines that are enough to tell a layout
 SEPARATORS = "\t;|, "  # in order of preference, since commas and spaces also occur within values
+LOOKALIKES = re.compile(
+    "[\u00a0\u2009\u202f\uff10-\uff19\uff21-\uff3a\uff41-\uff5a]"
+)  # odd spaces, wide letters
 MOST_CELLS = 200_000_000
 
 
@@ -57,9 +59,8 @@ def opened(path: str | os.PathLike[str]) -> Iterator[Path]:
     try:
         if not file.is_file():
             nearby = [each.name for each in file.parent.glob("*") if each.is_file()]
-            raise DataError(
-                f"There is no such file in {file.parent.resolve()}. {suggest(file.name, nearby) if nearby else 'Check the path.'}"
-            )
+            advice = suggest(file.name, nearby) if nearby else "Check the path."
+            raise DataError(f"There is no such file in {file.parent.resolve()}. {advice}")
         yield file
     except OSError as error:
         raise DataError(
@@ -74,11 +75,21 @@ def read_text(file: Path, encoding: str | None = None) -> str:
     import charset_normalizer
 
     encodings = [encoding] if encoding else ["utf_8", "utf_16", "cp1252"]
-    best = charset_normalizer.from_bytes(file.read_bytes(), cp_isolation=encodings, threshold=1.0).best()
+    readings = charset_normalizer.from_bytes(file.read_bytes(), cp_isolation=encodings, threshold=1.0)
+    # Its own ranking can put cp1252 above valid UTF-8, which garbles accents and minus signs.
+    best = min(readings, key=lambda reading: reading.encoding != "utf_8", default=None)
     if best is None or "\0" in (text := str(best)):
         raise DataError(f"This is not text in {listed(encodings)}. Save it as UTF-8 CSV, or pass encoding=.")
     text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
-    return unicodedata.normalize("NFC", text.lstrip("\ufeff").rstrip("\x1a"))
+    return as_it_looks(text.rstrip("\x1a"))
+
+
+def as_it_looks(text: str) -> str:
+    """Spell one way what looks the same, so that one label is never two."""
+    if text.isascii():
+        return text
+    visible = re.sub("[\u200b\ufeff]", "", unicodedata.normalize("NFC", text))
+    return LOOKALIKES.sub(lambda found: unicodedata.normalize("NFKC", found[0]), visible)
 
 
 def first_lines(text: str, most: int) -> list[str]:
@@ -108,11 +119,16 @@ def sample_rows(lines: list[str], separator: str) -> dict[int, list[str]]:
     """Rows by line number, read leniently since some are prose."""
     if separator == " ":
         lines = [line.replace("\t", " ").strip() for line in lines]
-    reader = csv.reader((line + "\n" for line in lines), delimiter=separator, skipinitialspace=True)
     rows, line = {}, 1
-    with suppress(csv.Error):  # split says what is wrong, if it is in the table
-        for row in reader:
-            rows[line], line = row, reader.line_num + 1
+    while line <= len(lines):
+        rest = (each + "\n" for each in lines[line - 1 :])
+        reader = csv.reader(rest, delimiter=separator, skipinitialspace=True, strict=True)
+        try:
+            rows[line] = next(reader)
+            line += reader.line_num
+        except csv.Error:  # split says what is wrong, if this line is in the table
+            rows[line] = [cell.strip().strip('"') for cell in lines[line - 1].split(separator)]
+            line += 1
     return rows
 
 
@@ -160,8 +176,8 @@ def padded(rows: Sequence[Sequence[str]], lines: Sequence[int]) -> Grid:
     sizes = np.fromiter(map(len, rows), int, len(rows))
     if len(rows) * sizes.max(initial=0) > MOST_CELLS:
         raise DataError(
-            f"Line {lines[sizes.argmax()]} has {sizes.max():,} fields, which takes the table past the limit of "
-            f"{MOST_CELLS:,} cells. Check that line, or pass separator=."
+            f"Line {lines[int(sizes.argmax())]} has {sizes.max():,} fields, which takes the table past the limit "
+            f"of {MOST_CELLS:,} cells. Check that line, or pass separator=."
         )
     cells = pa.array([*itertools.chain.from_iterable(rows), ""], pa.large_string())
     cells, starts = pc.utf8_trim_whitespace(cells), np.cumsum(sizes) - sizes
@@ -169,34 +185,3 @@ def padded(rows: Sequence[Sequence[str]], lines: Sequence[int]) -> Grid:
         np.where(column < sizes, starts + column, len(cells) - 1) for column in range(sizes.max(initial=0))
     )
     return Grid([cells.take(place) for place in places], np.asarray(lines, dtype=int), sizes)
-
-
-def sheet_rows(file: Path, sheet: str | int | None, decimal: str | None) -> list[list[str]]:
-    """A workbook's sheet as the text that its cells hold."""
-    from python_calamine import CalamineError, CalamineWorkbook
-
-    try:
-        with file.open("rb") as stream:
-            book = CalamineWorkbook.from_filelike(stream)
-        names = book.sheet_names
-        if isinstance(sheet, int) and 0 <= sheet < len(names):
-            sheet = names[sheet]
-        if sheet is None:
-            filled = [name for name in names if book.get_sheet_by_name(name).height]
-            if len(filled) > 1:
-                raise DataError(
-                    f"Several sheets hold data: {listed(filled)}. Choose one, as in sheet={filled[0]!r}."
-                )
-            sheet = (filled or names)[0]
-        if sheet not in names:
-            raise DataError(f"There is no sheet {sheet!r}. {suggest(sheet, names)}")
-        rows = book.get_sheet_by_name(str(sheet)).to_python(skip_empty_area=False)
-    except CalamineError as error:
-        raise DataError(f"This workbook is damaged or locked ({error}). Save it again, or as CSV.") from error
-    return [[_cell_text(cell, decimal or ".") for cell in row] for row in rows]
-
-
-def _cell_text(cell: Any, decimal: str) -> str:
-    if isinstance(cell, float):
-        return str(int(cell)) if cell.is_integer() and abs(cell) < 1e15 else repr(cell).replace(".", decimal)
-    return unicodedata.normalize("NFC", str(cell))

@@ -21,7 +21,7 @@ BOOLEANS = ["TRUE", "True", "true", "FALSE", "False", "false"]
 
 
 def _number(decimal: str, thousands: str) -> str:
-    grouped = rf"[1-9]\d{{0,2}}([{thousands} '’\x{{a0}}\x{{202f}}\x{{2009}}]\d{{3}})+"
+    grouped = rf"[1-9]\d{{0,2}}([{thousands} '’]\d{{3}})+"
     return rf"^[-+−]?(((\d+|{grouped})([{decimal}]\d*)?|[{decimal}]\d+)([eE][-+]?\d+)?|(?i:inf|infinity))$"
 
 
@@ -67,17 +67,25 @@ def typed(
     return pd.DataFrame(result, copy=False)
 
 
+def _read_plainly(cells: pa.Array) -> tuple[pa.Array | None, str]:
+    """The fast way, when every cell is a bare number: the values, and the decimal marks that they hold for."""
+    has_points = pc.match_substring(cells, ".").true_count > 0
+    for marks in ["."] if has_points else [".,", ","]:
+        with contextlib.suppress(pa.ArrowInvalid):
+            for part in (cells[:100], cells):  # a cast of text fails slowly, so try a few first
+                values = (pc.replace_substring(part, ",", ".") if marks == "," else part).cast(pa.float64())
+            return values, marks
+    return None, ""
+
+
 class _Column:
     """A column that may hold numbers."""
 
     def __init__(self, name: str, cells: pa.Array, lines: np.ndarray) -> None:
         self.name, self.lines = name, lines
         self.cells = cells
-        self.plain: pa.Array | None = None  # the values, when Arrow can read them all as they stand
-        with contextlib.suppress(pa.ArrowInvalid):
-            self.cells[:100].cast(pa.float64())  # a cast of text fails slowly, so try a few first
-            self.plain = self.cells.cast(pa.float64())
-        self.distinct = self.cells if self.plain is not None else self.cells.drop_null().unique()
+        self.plain, self.plain_marks = _read_plainly(cells)
+        self.distinct = cells if self.plain is not None else cells.drop_null().unique()
 
     def refuse(self, wrong: np.ndarray, problem: str) -> NoReturn:
         row = int(wrong.argmax())
@@ -96,7 +104,7 @@ class _Column:
         if matches(self.distinct, WITH_UNIT).sum() > max(10, len(self.distinct) / 2):
             self.refuse(
                 matches(self.cells, WITH_UNIT),
-                "a number with a unit. Remove the units, or pass text=[{name!r}] to keep the column as labels.",
+                "a number with a unit. Remove the units, or pass text=[{name!r}] to keep them.",
             )
         if not numbers.any() or self._are_identifiers():
             return False
@@ -119,8 +127,8 @@ class _Column:
         ):
             self.refuse(
                 padded.fill_null(False).to_numpy(zero_copy_only=False),
-                "with a leading zero, among values of other lengths. Pass text=[{name!r}] if they are labels or "
-                "histories, or numbers=[{name!r}] if they are numbers.",
+                "with a leading zero, among values of other lengths. Pass text=[{name!r}] if they are "
+                "labels or histories, or numbers=[{name!r}] if they are numbers.",
             )
         return True
 
@@ -131,7 +139,9 @@ class _Column:
 
     def settle_decimals(self, in_file: set[str], separator: str | None) -> str:
         """This column's decimal mark: by its own cells, or else by the rest of the file."""
-        if self.plain is not None and "," not in in_file and (in_file or separator != ";"):
+        if self.plain_marks == ".," or (self.plain_marks and self.marks() == {self.plain_marks}):
+            return self.plain_marks[0]
+        if self.plain_marks == "." and not in_file and separator != ";":
             return "."
         point, comma = (matches(self.cells, NUMBER[mark]) for mark in ".,")
         holds = {mark: matches(self.cells, f"[{mark}]") for mark in ".,"}
@@ -161,7 +171,7 @@ class _Column:
 
     def numbers(self, mark: str, missing: Collection[Any] | None) -> np.ndarray:
         cells, values = self.cells, self.plain
-        if values is None or mark == ",":
+        if values is None or mark not in self.plain_marks:
             wrong = ~matches(cells, NUMBER[mark]) & cells.is_valid().to_numpy(zero_copy_only=False)
             if wrong.any():
                 self.refuse(
@@ -177,13 +187,13 @@ class _Column:
         for code in missing or ():
             with contextlib.suppress(TypeError, ValueError):
                 array[array == float(code)] = np.nan
-        if missing is None and (lowest := pc.min(values).as_py()) in PLACEHOLDERS:
-            if not (array[array != lowest] < lowest / 10).any():
-                self.refuse(
-                    array == lowest,
-                    f"which often stands for no value. Pass missing=[{lowest:.0f}] if it does, or missing=[] "
-                    "if it is a measurement.",
-                )
+        lowest = pc.min(values).as_py()
+        if missing is None and lowest in PLACEHOLDERS and not (array[array != lowest] < lowest / 10).any():
+            self.refuse(
+                array == lowest,
+                f"which often stands for no value. Pass missing=[{lowest:.0f}] if it does, or missing=[] "
+                "if it is a measurement.",
+            )
         whole = (np.abs(array) < 2**53).all() and (array == np.trunc(array)).all()
         return array.astype(np.int64) if whole else array
 

@@ -52,7 +52,14 @@ def find_header(rows: dict[int, list[str]]) -> tuple[int, bool]:
     if not above and size == 2 and len(rows.get(first - 1, [])) == 1:
         return first - 1, True
     if not above:
-        return min([first, *wide]), False
+        first = min([first, *wide])
+        if first - 1 in filled and not rows[first - 1][0].startswith(("#", "sep=")):
+            raise DataError(
+                f"Line {first - 1} has {filled[first - 1]} names for {width} columns. Give each column one "
+                "name (in quotes if spaces separate them), or pass separator=. If the line is only a title, "
+                f"pass skip=[{first - 1}]."
+            )
+        return first, False
     # The fullest row; of equals, the one that opens the block nearest to the data.
     fullest = [line for line in above if filled[line] == max(filled[other] for other in above)]
     return [line for line in fullest if line - 1 not in fullest][-1], True
@@ -111,10 +118,11 @@ def name_columns(
         )
     reach = len(used_columns) - used_columns[::-1].index(True)
     names = [] if header is None else [" ".join(name.split()) for name in header]
-    if header is not None and reach == len(names) + 1 and (sizes == reach).all():
-        # R leaves its row names out of the header, and quotes them. Bare, they could be a decimal comma.
-        if (quoted or (separator != "," and len(names) > 1)) and len(columns[0].unique()) == len(lines):
-            names = ["", *names]
+    # R leaves its row names out of the header, and quotes them. Bare, they could be half of a decimal comma.
+    one_short = header is not None and reach == len(names) + 1 and (sizes == reach).all()
+    like_r = quoted or (separator != "," and len(names) > 1)
+    if one_short and like_r and len(columns[0].unique()) == len(lines):
+        names = ["", *names]
     named = max((place + 1 for place, name in enumerate(names) if name), default=0)
     expected = int(np.bincount(sizes).argmax()) if header is None else len(names)
     beyond = np.zeros(len(lines), bool)
@@ -125,7 +133,7 @@ def name_columns(
         raise DataError(
             f"Line {lines[row]} has {sizes[row]} fields where {expected} are expected, when split at "
             f"{separator!r}. Correct it (look for a missing cell or a stray separator), or leave it out with "
-            f"skip=[{lines[row]}]. If the layout was misjudged, pass separator=, or header= with the line of names."
+            f"skip=[{lines[row]}]. If the layout was misjudged, pass separator= or header=."
         )
     kept = [place for place, used in enumerate(used_columns) if used or (place < len(names) and names[place])]
     if header is not None and not names[kept[0]]:

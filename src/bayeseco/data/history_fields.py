@@ -1,6 +1,7 @@
 """The checks that every set of encounter histories passes, wherever it came from."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -169,4 +170,9 @@ def varying(columns: Iterable[Any], occasions: Sequence[str]) -> dict[str, dict[
     for name in names:
         if match := pattern.fullmatch(name):
             found.setdefault(match[1], {})[positions[match[2]]] = name
-    return {stem: family for stem, family in found.items() if len(family) > 1 and stem not in names}
+    numbered = Counter(re.sub(r"[._]?\d+$", "", name) for name in names)  # also occasions left out
+    return {
+        stem: family
+        for stem, family in found.items()
+        if max(len(family), numbered[stem]) > 1 and stem not in names
+    }

@@ -2,19 +2,19 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow.compute as pc
 from numpy.typing import ArrayLike
 
 from bayeseco.data import inp
 from bayeseco.data.cells import Cells, opened, read_text
-from bayeseco.data.columns import typed
+from bayeseco.data.columns import matches
 from bayeseco.data.histories import Histories
 from bayeseco.data.history_fields import whole_counts
-from bayeseco.data.history_layouts import NUMBERED, by_capture, named, one_row_each
+from bayeseco.data.history_layouts import COUNTS, NUMBERED, SEEN, by_capture, named, one_row_each
 from bayeseco.data.tables import Reading, require_columns
 from bayeseco.errors import DataError, listed
 
@@ -65,40 +65,35 @@ def read_histories(
     reading = Reading(**options)
     covariates = [covariates] if isinstance(covariates, str) else covariates
     with opened(path) as file:
-        is_inp = file.suffix.lower() == ".inp" or (
-            file.suffix.lower() == ".txt" and inp.fits(read_text(file))
-        )
-        source = inp.records(read_text(file)) if is_inp else reading.cells(file)
-        if history is None and animal is None and occasion is None:
-            history = "V1" if is_inp else _history_column(source)
-        positional = isinstance(source, Cells) and not source.has_header and count is None
-        if is_inp and isinstance(source, Cells):
-            frame, lines = (
-                typed(source, ["V1"], list(source.columns)[1:], reading.decimal, reading.missing),
-                source.lines,
-            )
+        ending = file.suffix.lower()
+        is_inp = ending == ".inp" or (ending == ".txt" and inp.fits(read_text(file, reading.encoding)))
+        if is_inp:
+            source: Cells | pd.DataFrame = inp.records(read_text(file, reading.encoding))
+            history = "V1"
+            reading = replace(reading, numbers=list(source.columns), totals="keep")
         else:
-            frame, lines = reading.frame(source, [history] if isinstance(history, str) else [])
+            source = reading.cells(file)
+        long = animal is not None or occasion is not None
+        history = history or (None if long else _history_column(source))
+        frame, lines = reading.frame(source, [history] if isinstance(history, str) else [])
         kind = "line" if isinstance(source, Cells) else "row"
-        if history is None and animal is None and occasion is None and not positional:
-            history = _occasion_columns(frame)
-        if history is None and (animal or occasion or not positional):
+        if isinstance(source, Cells) and not source.has_header and not long:
+            frame, history, counts = _by_position(
+                frame, history, count, groups, covariates, file.name, is_inp
+            )
+        elif not long and (history := history or _occasion_columns(frame)):
+            counts = [str(level) for level in next(iter(_levels(groups).values()), [])]
+            own = [history] if isinstance(history, str) else history
+            frame = _keep(frame, covariates, [*own, *counts, count, *named(frame.columns, COUNTS)])
+        else:
             animal, occasion = _capture_columns(frame, animal, occasion)
             if groups or count:
                 raise DataError("With one row for each capture, groups are columns. Drop groups= and count=.")
-            frame = _keep(frame, covariates, [animal, occasion, seen])
+            frame = _keep(frame, covariates, [animal, occasion, seen, *named(frame.columns, SEEN)])
             return Histories(**by_capture(frame, animal, occasion, seen, occasions, intervals, lines))
-        if positional:
-            frame, history, counts = _by_position(frame, history, groups, covariates, file.name)
-        else:
-            counts = [str(level) for level in next(iter(_levels(groups).values()), [])]
-            own = [history] if isinstance(history, str) else list(history or [])
-            frame = _keep(frame, covariates, [*own, *counts, count, *named(frame.columns, "freq frequency")])
         if counts:
             frame, lines, count = _one_group_each(frame, counts, groups, lines, kind)
-        elif positional:
-            count = False
-        return Histories(**one_row_each(frame, history or [], count, intervals, lines, kind))
+        return Histories(**one_row_each(frame, history, count, intervals, lines, kind))
 
 
 def _history_column(source: Cells | pd.DataFrame) -> str | None:
@@ -110,9 +105,7 @@ def _history_column(source: Cells | pd.DataFrame) -> str | None:
     alike = [
         name
         for name, cells in source.columns.items()
-        if pc.mean(pc.match_substring_regex(cells[:1000], r"^[01.]+$")).as_py() > 0.8
-        and pc.mean(pc.match_substring_regex(cells[:1000], r"^[01][01.]*[01]$")).as_py() > 0.5
-        and pc.mean(pc.match_substring_regex(cells[:1000], r"^[01]\.0$")).as_py() < 0.9
+        if matches(cells[:1000], r"^([01]{3,}|[01.]{5,})$").mean() > 0.5
     ]
     return alike[0] if len(alike) == 1 else None
 
@@ -123,12 +116,8 @@ def _occasion_columns(frame: pd.DataFrame) -> list[str] | None:
     for name in frame.columns:
         if match := NUMBERED.fullmatch(name):
             families.setdefault(match[1], {})[name] = int(match[2])
-    found = [
-        family
-        for family in families.values()
-        if len(family) > 1
-        and frame[list(family)].isin([0, 1]).sum().sum() > frame[list(family)].count().sum() / 2
-    ]
+    blocks = [(family, frame[list(family)]) for family in families.values() if len(family) > 1]
+    found = [family for family, block in blocks if block.isin([0, 1]).sum().sum() * 2 > block.count().sum()]
     if len(found) != 1:
         return None
     (times,) = found
@@ -140,7 +129,8 @@ def _occasion_columns(frame: pd.DataFrame) -> list[str] | None:
 def _capture_columns(frame: pd.DataFrame, animal: str | None, occasion: str | None) -> tuple[str, str]:
     animals = [animal] if animal else named(frame.columns, "id animal animal_id individual ring band tag")
     occasions = [occasion] if occasion else named(frame.columns, "occasion year session time date")
-    if len(animals) != 1 or len(occasions) != 1:
+    # A guess needs some animal to recur, or else the rows may well be whole histories.
+    if len(animals) != 1 or len(occasions) != 1 or (not animal and frame[animals[0]].is_unique):
         raise DataError(
             f"It is not plain which of the columns {listed(frame.columns, 20)} hold the histories. Pass "
             "history='name' for a column such as 0110, history=['first', 'second', ...] for one column for "
@@ -153,22 +143,18 @@ def _keep(frame: pd.DataFrame, covariates: Sequence[str] | None, needed: list[An
     if covariates is None:
         return frame
     require_columns(frame, covariates)
-    doubtful = named(frame.columns, "count counts n number animals")  # kept, so that they are asked about
-    return frame[[name for name in frame.columns if name in [*needed, *covariates, *doubtful]]]
+    return frame[[name for name in frame.columns if name in [*needed, *covariates]]]
 
 
 def _levels(groups: Groups | None) -> dict[str, list[Any]]:
     if not groups:
         return {}
-    listing = isinstance(groups, Mapping) and all(map(pd.api.types.is_list_like, groups.values()))
-    if (
-        not listing
-        or len({len(levels) for levels in groups.values()}) != 1
-        or not all(map(len, groups.values()))
-    ):
+    lists = groups.values() if isinstance(groups, Mapping) else [""]
+    sizes = {len(levels) if pd.api.types.is_list_like(levels) else 0 for levels in lists}
+    if len(sizes) != 1 or 0 in sizes:
         raise DataError(
-            "groups= must give each factor one level for each count column, as in {'sex': ['male', 'female']} "
-            "or {'sex': ['m', 'm', 'f', 'f'], 'colony': ['a', 'b', 'a', 'b']}."
+            "groups= must give each factor a list with one level for each count column, as in "
+            "{'sex': ['male', 'female']} or {'sex': ['m', 'm', 'f', 'f'], 'site': ['a', 'b', 'a', 'b']}."
         )
     return {name: list(levels) for name, levels in groups.items()}
 
@@ -176,31 +162,33 @@ def _levels(groups: Groups | None) -> dict[str, list[Any]]:
 def _by_position(
     frame: pd.DataFrame,
     history: str | Sequence[str] | None,
+    count: str | bool | None,
     groups: Groups | None,
     covariates: Sequence[str] | None,
     file: str,
+    is_inp: bool,
 ) -> tuple[pd.DataFrame, str | Sequence[str], list[str]]:
     """Name the columns of a file without a header: the history, then counts, then covariates."""
     names = list(covariates or [])
     n_groups = len(next(iter(_levels(groups).values()), []))
+    numeric = [name for name in frame.select_dtypes("number") if name != count]
     if history is None:
-        history = list(
-            frame.select_dtypes("number").columns.difference(
-                frame.columns[len(frame.columns) - n_groups - len(names) :], sort=False
-            )
-        )
-        if len(frame) > 20 and history and (frame[history[-1]] != 0).all():
+        history = [
+            name for name in frame.columns[: frame.shape[1] - n_groups - len(names)] if name in numeric
+        ]
+        if count is None and not groups and len(frame) > 2 and history and frame[history[-1]].all():
             raise DataError(
-                f"The last column, {history[-1]}, has no zeros, so it may count animals. List the occasions in "
-                f"history=['V1', 'V2', ...], and add count={history[-1]!r} if it does."
+                f"The last column has no zeros, so it may count animals. Pass count={history[-1]!r} if it "
+                "does, or count=False if it is an occasion."
             )
     own = [history] if isinstance(history, str) else history
-    rest = [name for name in frame.columns if name not in own]
-    numeric = [name for name in rest if pd.api.types.is_numeric_dtype(frame[name])]
-    if not names and not groups:
-        rest = numeric  # text can only be a covariate
+    # Unless the user names the columns, text can only be a covariate.
+    rest = [name for name in (frame.columns if names else numeric) if name not in own and name != count]
     n_counts = len(rest) - len(names)
-    if n_counts not in ([n_groups] if groups else [0, 1]):
+    if (count is not None or not rest) and not names and not groups:
+        return frame, history, []
+    ungrouped = [0] if count is not None else [1] if is_inp else [0, 1]  # MARK always has a count
+    if n_counts not in ([n_groups] if groups else ungrouped):
         raise DataError(_ask_for_names(frame[rest], file, said=bool(groups or names)))
     if len({*names, *frame.columns}) < len(names) + frame.shape[1]:
         raise DataError(f"covariates= must not repeat a name or use {listed(frame.columns)}.")

@@ -16,6 +16,8 @@ from bayeseco.errors import DataError, listed
 
 MOST_CELLS = 200_000_000  # animals times occasions, from a table of captures
 LATEST_YEAR = 2200  # larger labels are codes such as 20190501, whose differences are not times
+COUNTS = "freq frequency count counts n number animals"
+SEEN = "seen caught captured capture detected detection observed present y"
 NUMBERED = re.compile(r"(\D*)(\d{1,9})")
 
 
@@ -58,7 +60,7 @@ def _count_column(frame: pd.DataFrame, count: str | bool | None) -> list[Any]:
         return [] if count is False else [count]
     if found := named(frame.columns, "freq frequency"):
         return found[:1]
-    if doubtful := named(frame.columns, "count counts n number animals"):
+    if doubtful := named(frame.columns, COUNTS):
         raise DataError(
             f"The column {doubtful[0]!r} may be the number of animals with each history. Pass "
             f"count={doubtful[0]!r} if it is, or count=False if every row is one animal."
@@ -167,7 +169,7 @@ def by_capture(
 
 
 def _refuse_hidden_misses(others: pd.DataFrame, complete: bool) -> None:
-    likely = named(others.columns, "seen caught captured capture detected detection observed present y")
+    likely = named(others.columns, SEEN)
     for name in others.columns if complete else likely:
         if others[name].nunique() == 2:
             raise DataError(

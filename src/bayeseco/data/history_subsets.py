@@ -79,9 +79,8 @@ def _columns(whole: "Histories", occasions: Any) -> np.ndarray:
         labels = [str(label) for label in np.atleast_1d(occasions)]
         columns = pd.Index(whole.occasions).get_indexer(labels)
         if (columns < 0).any():
-            raise DataError(
-                f"There is no occasion {labels[columns.argmin()]!r}. Choose from {listed(whole.occasions, 40)}."
-            )
+            absent = labels[columns.argmin()]
+            raise DataError(f"There is no occasion {absent!r}. Choose from {listed(whole.occasions, 40)}.")
     if len(columns := np.unique(columns)) < 2:
         raise DataError("A subset needs at least two occasions. List more in occasions=.")
     return columns

@@ -18,7 +18,7 @@ def read_r(file: Path, name: str | int | None) -> pd.DataFrame:
             saved = rdata.conversion.convert(rdata.parser.parse_file(file), classes)
     except Exception as error:  # The parser has no error class of its own.
         raise DataError(
-            f"This is not an R data file that can be read ({error!r}). Save it again with saveRDS or write.csv."
+            f"This is not an R data file that can be read ({error!r}). Save it again with write.csv."
         ) from error
     objects = saved if isinstance(saved, dict) else {file.stem: saved}
     frames = {str(key): value for key, value in objects.items() if isinstance(value, pd.DataFrame)}

@@ -19,15 +19,13 @@ from bayeseco.data.cells import (
     padded,
     read_text,
     sample_rows,
-    sheet_rows,
     split,
 )
 from bayeseco.data.columns import typed
 from bayeseco.data.headers import find_header, name_columns
 from bayeseco.data.r_files import read_r
+from bayeseco.data.workbooks import is_workbook, sheet_rows
 from bayeseco.errors import DataError, listed, suggest
-
-WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 def read_table(
@@ -129,9 +127,7 @@ class Reading:
         """The table's cells as text, or the data frame of an R file, which has its types already."""
         if file.suffix.lower() in (".rdata", ".rda", ".rds"):
             return read_r(file, self.sheet)
-        with file.open("rb") as stream:
-            is_workbook = stream.read(4) in WORKBOOK_STARTS
-        if is_workbook:
+        if is_workbook(file):
             rows = sheet_rows(file, self.sheet, self.decimal)
             start, header = self._start({n + 1: row for n, row in enumerate(rows[: self._reach])})
             body = padded(rows[start - 1 :], range(start, len(rows) + 1))
@@ -223,7 +219,7 @@ def as_frame(data: Any, text: Collection[str] = ()) -> pd.DataFrame:
         frame = data.collect().to_pandas()
     elif not hasattr(data, "to_pandas") or not isinstance(frame := data.to_pandas(), pd.DataFrame):
         raise DataError(
-            f"The data must be a DataFrame, a dict of columns or the path of a file, not a {type(data).__name__}."
+            f"The data must be a DataFrame, a dict of columns or a path, not a {type(data).__name__}."
         )
     if frame.columns.nlevels > 1:
         raise DataError("The columns have several levels of names. Give each column one name.")

@@ -2,13 +2,17 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from bayeseco.data.cells import Cells
 from bayeseco.data.columns import matches
 
-TOTAL = r"(?i)^((grand |sub-?)?totals?|totale|totaal|totalt|gesamt|summe|somme|suma|yhteensä)\s*:?$"
+WORDS = ["total", "totals", "subtotal", "grand total", "totale", "totaal", "gesamt", "summe", "somme", "suma"]
+CASES = (str.lower, str.upper, str.title, str.capitalize)
+TOTALS = [spelling(word) + end for word in WORDS for spelling in CASES for end in ("", ":")]
 # These can be real levels (SUM for summer, a rating of average), so they count only once and at the foot.
-SUMMARY = r"(?i)^(total *\(.*|total of .*|sum|mean|average|median|overall|moyenne|mittelwert|promedio)\s*:?$"
+SUMMARY = rf"(?i)^({'|'.join(WORDS)}|total *\(.*|total of .*|sum|mean|average|median|overall)\s*:?$"
 FOOT = 3
 
 
@@ -17,9 +21,9 @@ def labelled(table: Cells) -> np.ndarray:
     found = np.zeros(len(table.lines), bool)
     for place, cells in enumerate(table.columns.values()):
         if place == 0:
-            found |= matches(cells, TOTAL)
+            found |= pc.is_in(cells, pa.array(TOTALS, cells.type)).to_numpy(zero_copy_only=False)
         foot = cells[-FOOT:]
-        at_foot = matches(foot, f"{TOTAL}|{SUMMARY}")
+        at_foot = matches(foot, SUMMARY)
         if at_foot.any() and not matches(cells[:-FOOT], SUMMARY).any() and not at_foot.all():
             found[-len(foot) :] |= at_foot
     return found
@@ -34,5 +38,5 @@ def ends_in_sums(frame: pd.DataFrame) -> bool:
             compared += 1
             if abs(np.nansum(above) - last) <= (1e-3 * abs(last) if column.dtype.kind == "f" else 0):
                 agreeing += 1
-                terms += max(np.count_nonzero(np.nan_to_num(above)) - 1, 0)
+                terms += int(np.count_nonzero(np.nan_to_num(above))) - 1
     return terms >= 4 and agreeing * 2 >= compared

@@ -1,0 +1,65 @@
+"""Excel and ODS sheets as rows of text, which then follow the same rules as a text file."""
+
+from pathlib import Path
+from typing import Any
+
+from bayeseco.data.cells import as_it_looks
+from bayeseco.errors import DataError, listed, suggest
+
+
+def is_workbook(file: Path) -> bool:
+    with file.open("rb") as stream:
+        return stream.read(4) in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+
+def sheet_rows(file: Path, sheet: str | int | None, decimal: str | None) -> list[list[str]]:
+    """The chosen sheet, or the only one with data. Numbers are written with the given decimal mark."""
+    from python_calamine import CalamineError, CalamineWorkbook, MergedCellsNotSupported
+
+    try:
+        with file.open("rb") as stream:
+            book = CalamineWorkbook.from_filelike(stream)
+        name = _choose(book, sheet)
+        try:
+            chosen = book.get_sheet_by_name(name, load_merged_cells=True)
+        except MergedCellsNotSupported:
+            chosen = book.get_sheet_by_name(name, load_merged_cells=False)
+        cells = chosen.to_python(skip_empty_area=False)
+    except CalamineError as error:
+        raise DataError(f"This workbook is damaged or locked ({error}). Save it again, or as CSV.") from error
+    rows = [[_text(cell, decimal or ".") for cell in row] for row in cells]
+    for (top, left), (bottom, right) in chosen.merged_cell_ranges or []:
+        if left == right and top < len(rows) and left < len(rows[top]):  # one label for several rows
+            for row in rows[top + 1 : bottom + 1]:
+                row[left] = rows[top][left]
+    return rows
+
+
+def _choose(book: Any, sheet: str | int | None) -> str:
+    names = book.sheet_names
+    if isinstance(sheet, int) and 0 <= sheet < len(names):
+        return names[sheet]
+    if sheet is not None:
+        if str(sheet) not in names:
+            raise DataError(f"There is no sheet {sheet!r}. {suggest(sheet, names)}")
+        return str(sheet)
+    if len(names) == 1:
+        return names[0]
+    sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in names]
+    filled = [each.name for each in sheets if _holds_data(each)] or [
+        each.name for each in sheets if each.height
+    ]
+    if len(filled) > 1:
+        raise DataError(f"Several sheets hold data: {listed(filled)}. Choose one, as in sheet={filled[0]!r}.")
+    return (filled or names)[0]
+
+
+def _holds_data(sheet: Any) -> bool:
+    """Whether a sheet is more than a page of notes, which is one column of text."""
+    return sheet.width > 1 or any(not isinstance(row[0], str) for row in sheet.to_python())
+
+
+def _text(cell: Any, decimal: str) -> str:
+    if isinstance(cell, float):
+        return str(int(cell)) if cell.is_integer() and abs(cell) < 1e15 else repr(cell).replace(".", decimal)
+    return as_it_looks(str(cell))
