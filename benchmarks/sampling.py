@@ -5,7 +5,7 @@ construction to result, imports excluded. Each peer with a disk cache gets one s
 
     uv run --group benchmarks benchmarks/sampling.py [--workloads storks plants] [--peers bambi-nutpie jags]
 
-R peers need Rscript with jsonlite and rjags, rstanarm or nimble. NIMBLE_RSCRIPT may name another R for nimble.
+R peers need Rscript with jsonlite and rjags, rstanarm or nimble. NIMBLE_RSCRIPT may name nimble's R.
 """
 
 import argparse

@@ -23,7 +23,7 @@ class Workload:
 
 
 def simulate(family, rows, groups, others=1, correlation=0.0, inflated=False, seed=1):
-    """Groups ``g`` lie within ``top`` and are crossed with ``h``. With one level, ``h`` and ``top`` have no effect."""
+    """Groups ``g`` lie within ``top`` and are crossed with ``h``. With one level, these have no effect."""
     rng = np.random.default_rng(seed)
     g, h = rng.permutation(rows) % groups, rng.integers(others, size=rows)
     x = np.sqrt(1 - correlation) * rng.normal(size=(rows, 4)) + np.sqrt(correlation) * rng.normal(

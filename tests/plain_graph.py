@@ -43,7 +43,9 @@ def assert_same_density(model):
         sampled, integrated = position[: density.size], position[density.size :]
         assert_gradient(target, sampled)
         point = plain_point(target, position)
-        jacobian = differences(lambda at: np.hstack([np.ravel(v) for v in plain_point(target, at).values()]), position)
+        jacobian = differences(
+            lambda at: np.hstack([np.ravel(v) for v in plain_point(target, at).values()]), position
+        )
         theirs = logp({each.name: point[each.name.removesuffix("_raw")] for each in plain.value_vars})
         ours = target(sampled[None])[0][0] - integrated @ integrated / 2
         gaps.append(theirs + np.linalg.slogdet(jacobian)[1] - ours)

@@ -61,7 +61,11 @@ MEAN, CHANCE = np.exp(ETA), special.expit(ETA)
         ("present", {"family": "bernoulli", "link": "probit"}, stats.bernoulli(stats.norm.cdf(ETA))),
         ("present", {"family": "bernoulli", "link": "cloglog"}, stats.bernoulli(1 - np.exp(-MEAN))),
         ("cbind(hits, 12 - hits)", {"family": "binomial"}, stats.binom(12, CHANCE)),
-        ("cbind(hits, 12 - hits)", {"family": "beta_binomial"}, stats.betabinom(12, 3 * CHANCE, 3 - 3 * CHANCE)),
+        (
+            "cbind(hits, 12 - hits)",
+            {"family": "beta_binomial"},
+            stats.betabinom(12, 3 * CHANCE, 3 - 3 * CHANCE),
+        ),
         ("count", {"family": "poisson"}, stats.poisson(MEAN)),
         ("clumped", {"family": "negative_binomial"}, stats.nbinom(3, 3 / (3 + MEAN))),
         ("mass", {"family": "gamma"}, stats.gamma(3, scale=MEAN / 3)),
@@ -73,10 +77,16 @@ def test_families_match_scipy(response, options, expected):
     eta = {"mean": ETA, **{name: np.log([3.0]) for name in model.family.extras}}
     exact = getattr(expected, "logpdf", getattr(expected, "logpmf", None))(model.observed)
     np.testing.assert_allclose(model.log_likelihood(NUMPY, eta, model.rows.data), exact, rtol=1e-10)
-    assert Likelihood(model, model.rows)(np.concatenate(list(eta.values())))[0] == pytest.approx(exact.sum(), 1e-11)
+    assert Likelihood(model, model.rows)(np.concatenate(list(eta.values())))[0] == pytest.approx(
+        exact.sum(), 1e-11
+    )
 
     drawn = model.random({**eta, "mean": np.tile(ETA, (400, 1))}, model.rows.data, np.random.default_rng(1))
-    below = expected.cdf(drawn - 1) if hasattr(expected, "logpmf") and drawn.dtype.kind == "i" else expected.cdf(drawn)
+    below = (
+        expected.cdf(drawn - 1)
+        if hasattr(expected, "logpmf") and drawn.dtype.kind == "i"
+        else expected.cdf(drawn)
+    )
     uniform = np.random.default_rng(2).uniform(below, expected.cdf(drawn))
     assert stats.kstest(uniform.ravel(), "uniform").pvalue > 0.001
 
@@ -98,7 +108,9 @@ def test_lkj_partials_give_the_known_marginal():
     model = be.GLMM("normal ~ x + (x + z + habitat | site)", DATA, priors={"cor": be.LKJ(2)})
     from bayeseco.inference.simulation import from_prior
 
-    drawn = dict(zip(model.rows.names, from_prior(model.rows, 4000, np.random.default_rng(1), {}), strict=True))
+    drawn = dict(
+        zip(model.rows.names, from_prior(model.rows, 4000, np.random.default_rng(1), {}), strict=True)
+    )
     shape = 2 - 1 + 5 / 2
     for name in ("cor(Intercept,x|site)", "cor(habitat[fen],habitat[wood]|site)"):
         assert stats.kstest(drawn[name], stats.beta(shape, shape, -1, 2).cdf).pvalue > 0.001

@@ -72,8 +72,8 @@ def load(path: str | os.PathLike[str]) -> Any:
                 )
             if written > FORMAT:
                 raise DataError(
-                    f"{path} is in format {written}, from bayeseco {file.attrs.get('bayeseco_version')}, and this "
-                    f"release reads up to format {FORMAT}. Upgrade bayeseco."
+                    f"{path} is in format {written}, from bayeseco {file.attrs.get('bayeseco_version')}, "
+                    f"and this release reads up to format {FORMAT}. Upgrade bayeseco."
                 )
             return _decode(json.loads(file["manifest"][...].tobytes()), file)
     except BayesecoError:
@@ -159,7 +159,7 @@ def _class(name: str) -> Any:
 
 
 def _table_bytes(frame: pd.DataFrame) -> np.ndarray:
-    """Arrow's file format, which keeps pandas' types. Arrow has no column of mixed types, so those become text."""
+    """Arrow's file format, which keeps pandas' types. Columns of mixed types, which it lacks, become text."""
 
     def plain(values: Any) -> Any:
         mixed = values.dtype == object and pd.api.types.infer_dtype(values) in ("mixed", "mixed-integer")

@@ -176,7 +176,7 @@ def padded(rows: Sequence[Sequence[str]], lines: Sequence[int]) -> Grid:
     sizes = np.fromiter(map(len, rows), int, len(rows))
     if len(rows) * sizes.max(initial=0) > MOST_CELLS:
         raise DataError(
-            f"Line {lines[int(sizes.argmax())]} has {sizes.max():,} fields, which takes the table past the limit "
+            f"Line {lines[int(sizes.argmax())]} has {sizes.max():,} fields, taking the table past the limit "
             f"of {MOST_CELLS:,} cells. Check that line, or pass separator=."
         )
     cells = pa.array([*itertools.chain.from_iterable(rows), ""], pa.large_string())

@@ -68,7 +68,7 @@ def typed(
 
 
 def _read_plainly(cells: pa.Array) -> tuple[pa.Array | None, str]:
-    """The fast way, when every cell is a bare number: the values, and the decimal marks that they hold for."""
+    """The fast way, when every cell is a bare number: the values, and the decimal marks they hold for."""
     has_points = pc.match_substring(cells, ".").true_count > 0
     for marks in ["."] if has_points else [".,", ","]:
         with contextlib.suppress(pa.ArrowInvalid):

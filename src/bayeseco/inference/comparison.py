@@ -23,7 +23,7 @@ def compare(models: Mapping[str, Any], criterion: str | None = None, *, c_hat: f
         ``"waic"`` (the default) or ``"loo"`` for fits. ``"aic"`` (the default), ``"aicc"``, ``"qaic"`` or
         ``"qaicc"`` for estimates.
     c_hat
-        The overdispersion that the last two divide the log-likelihood by. Estimating it counts as a parameter.
+        The overdispersion that the last two divide the log-likelihood by. It counts as a parameter.
 
     Examples
     --------
@@ -71,8 +71,8 @@ def _require_same(observations: dict[str, tuple[int | None, str | None]]) -> Non
         if other_count != count or (other_fingerprint != fingerprint and fingerprint and other_fingerprint):
             cause = f"{count} against {other_count}" if count != other_count else "their responses differ"
             raise ModelError(
-                f"{first!r} and {name!r} were fitted to different observations ({cause}). Fit both to the same "
-                "rows in the same order, with the same response, after dropping rows that either cannot use."
+                f"{first!r} and {name!r} were fitted to different observations ({cause}). Fit both to the "
+                "same rows in the same order, with the same response. Drop rows that either cannot use."
             )
 
 

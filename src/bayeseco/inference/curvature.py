@@ -79,7 +79,7 @@ class Curvature:
 
 
 def guides(density: Density, expansion: Expansion, factors: list[np.ndarray]) -> list[Guide]:
-    """What the data say of each block's effects, given all coarser ones and with all finer ones integrated out."""
+    """What the data say of each block's effects, given the coarser ones, with the finer integrated out."""
     information, linear = expansion.information, expansion.linear
     result: list[Guide] = []
     for placed, factor in zip(density.blocks[::-1], factors[::-1], strict=True):

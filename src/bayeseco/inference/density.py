@@ -114,16 +114,18 @@ class Density:
 class Target:
     """A density with its guides and whitening fixed, which compiled code can evaluate.
 
-    The first ``len(centre)`` free coordinates are ``centre + whitening @ position``; the rest are the position's.
+    The first ``len(centre)`` free coordinates are ``centre + whitening @ position``. The rest are
+    the position's own.
     """
 
     def __init__(
         self,
         density: Density,
         guides: list[Guide],
-        centre: Any = np.empty(0),
-        whitening: Any = np.empty((0, 0)),
+        centre: Any = (),
+        whitening: Any = (),
     ) -> None:
+        centre, whitening = np.array(centre), np.reshape(whitening, (len(centre),) * 2)
         self.density, self.guides, self.centre, self.whitening = density, guides, centre, whitening
         signature = f"int64(int64, {DOUBLES}, {DOUBLES}, {DOUBLES}, voidptr)"
         self.function = compiled.cached(posterior.log_posterior, signature, callback=True).address
@@ -179,7 +181,7 @@ class Target:
     def expand(
         self, positions: np.ndarray, rng: np.random.Generator | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Scalars' values and linear parameters. Coordinates past the rows' length are drawn, given ``rng``."""
+        """Scalars' values and linear parameters. Missing coordinates are drawn, given ``rng``."""
         density, (count, size) = self.density, positions.shape
         free = np.zeros((count, density.n_free))
         free[:, :size] = positions

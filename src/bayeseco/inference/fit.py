@@ -58,7 +58,7 @@ class Fit(Posterior):
             What to predict, such as ``"mean"`` or ``"observation"``. Each model lists its own.
         groups
             ``"known"`` uses each row's own group effect, a new group's for an unseen level, and none if the
-            grouping column is absent. ``"new"`` treats all groups as new, and ``"none"`` sets their effects to zero.
+            grouping column is absent. ``"new"`` treats all groups as new, and ``"none"`` leaves them out.
         """
         if not 0 < level < 1:
             raise ModelError(f"level must be between 0 and 1, such as 0.95, but is {level}.")

@@ -72,9 +72,9 @@ def _build(model: Model, predictor_shapes: dict[str, tuple], data_shapes: dict[s
     predictors = {name: pt.tensor(shape=shape, dtype="float64") for name, shape in predictor_shapes.items()}
     data = {name: pt.tensor(shape=shape, dtype="float64") for name, shape in data_shapes.items()}
     weights = pt.dvector()
-    total = (weights * model.log_likelihood(ops.symbolic(), predictors, data)).sum()
+    total: Any = (weights * model.log_likelihood(ops.symbolic(), predictors, data)).sum()
     total = rewrite_graph(total, include=("canonicalize", "stabilize"))
-    slopes = pytensor.grad(total, list(predictors.values()), disconnected_inputs="ignore")
+    slopes: Any = pytensor.grad(total, list(predictors.values()), disconnected_inputs="ignore")
     inputs = [*predictors.values(), *data.values(), weights]
     function = pytensor.function(inputs, [total, *slopes], mode="NUMBA", on_unused_input="ignore")
 
@@ -88,8 +88,8 @@ def _build(model: Model, predictor_shapes: dict[str, tuple], data_shapes: dict[s
         f"    table = integers(arrays, ({len(inputs)}, {1 + MOST_AXES}))",
         f"    results = graph({', '.join(view(line, variable) for line, variable in enumerate(inputs))})",
         *(
-            f"    assign(floats(slopes + table[{line}, 0], results[{line + 1}].size), results[{line + 1}].ravel())"
-            for line in range(len(predictors))
+            f"    assign(floats(slopes + table[{line}, 0], {slope}.size), {slope}.ravel())"
+            for line, slope in enumerate(f"results[{number + 1}]" for number in range(len(predictors)))
         ),
         "    return results[0].item()",
     ]

@@ -32,7 +32,7 @@ def run(
     target_accept: float,
     progress: bool | None,
 ) -> Run:
-    """One chain from each start. Each has its own sampler, as nutpie cannot be given a start for each chain."""
+    """One chain from each start. Each has its own sampler, as nutpie takes no start for each chain."""
     finished = [0] * len(starts)
     samplers: list[Any] = []
     at_once = 2 * (os.cpu_count() or 1)

@@ -10,9 +10,21 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-SAME_IN_BOTH = (
-    ["exp", "log", "log1p", "expm1", "sqrt", "where", "maximum", "minimum", "sum", "cumsum", "cumprod", "concatenate", "logaddexp"]
-)
+SAME_IN_BOTH = [
+    "exp",
+    "log",
+    "log1p",
+    "expm1",
+    "sqrt",
+    "where",
+    "maximum",
+    "minimum",
+    "sum",
+    "cumsum",
+    "cumprod",
+    "concatenate",
+    "logaddexp",
+]
 
 NUMPY = SimpleNamespace(
     **{name: getattr(np, name) for name in SAME_IN_BOTH},

@@ -166,7 +166,7 @@ class Process:
         return len(self.scalars) + sum(block.size for block in self.blocks)
 
     def split(self, values: np.ndarray) -> tuple[np.ndarray, list[np.ndarray], list[np.ndarray]]:
-        """Views of the coefficients, each block's sds and correlations, and its (width, level, draw) effects."""
+        """Views of the coefficients, each block's sds and correlations, and (width, level, draw) effects."""
         sizes = [len(self.coefficients), *(len(block.scalars) for block in self.blocks)]
         coefficients, *rest = pieces(values, sizes + [block.size for block in self.blocks])
         spreads, effects = rest[: len(self.blocks)], rest[len(self.blocks) :]

@@ -19,7 +19,7 @@ class Query:
     function: Callable[[Arrays, Arrays, np.random.Generator], np.ndarray]
 
     def evaluate(self, fitted: Rows, values: np.ndarray, seed: Any, groups: str) -> Iterator[np.ndarray]:
-        """Blocks of (draw, row), from values of the ``fitted`` parameters. ``rows`` may hold only some processes."""
+        """Blocks of (draw, row), from the ``fitted`` parameters. ``rows`` may hold only some processes."""
         rng = np.random.default_rng(seed)
         if list(self.rows.processes) != list(fitted.processes):
             parts = dict(zip(fitted.processes, fitted.split(values), strict=True))
@@ -34,7 +34,7 @@ class Model(Protocol):
     structure: str
     """Everything but the arrays that `log_likelihood` depends on. Equal structures share compiled code."""
     poolable: bool
-    """Whether the log-likelihood is linear in the data, so that units with equal predictors can be averaged."""
+    """Whether the log-likelihood is linear in the data, so units with equal predictors can be averaged."""
     gaussian: bool
     """Whether ``data["y"]`` is normal, with the process ``mean`` as its mean and a constant ``sigma``."""
 

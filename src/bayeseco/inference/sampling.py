@@ -46,12 +46,13 @@ def sample(
     most_iterations = MOST_VALUES // (max(len(names), 20) * whole_number("chains", chains))
     if settings.warmup + settings.draws > most_iterations:
         raise ModelError(
-            f"{len(names):,} parameters in {chains} chains of {settings.warmup + settings.draws:,} iterations are "
-            f"past the limit of {MOST_VALUES:,} stored values (2 GB). Ask for fewer draws or chains."
+            f"{len(names):,} parameters in {chains} chains of {settings.warmup + settings.draws:,} "
+            f"iterations are past the limit of {MOST_VALUES:,} stored values (2 GB). "
+            "Ask for fewer draws or chains."
         )
     rng = np.random.default_rng(seed)
     density = Density(model)
-    settings = Settings(**{**getattr(density, 'settings', {}), **chosen})
+    settings = Settings(**{**getattr(density, "settings", {}), **chosen})
     target = whitened(density)
     steps = 0
     for _ in range(MOST_RUNS):
@@ -132,7 +133,7 @@ def _advice(fit: Fit, chosen: dict[str, Any]) -> str:
         return f"Leave out {listed(chosen)}, so that sample() can take smaller steps or more draws."
     if _diverged(fit):
         return "Smaller steps did not help. Try tighter priors, above all on sds, or fewer group terms."
-    return "The data may not tell these parameters apart. Try a simpler model, tighter priors or a larger draws=."
+    return "The data may not tell these parameters apart. Try a simpler model, tighter priors or more draws."
 
 
 def _dispersed(target: Target, chains: int, rng: np.random.Generator) -> np.ndarray:
@@ -167,7 +168,7 @@ def _users_starts(target: Target, start: Any, chains: int, rng: np.random.Genera
         values = density.report(*target.expand(np.zeros((1, density.size))))
         for place, value in by_position(rows, own).items():
             values[place] = value
-        scalars = {}
+        scalars: dict[str, float] = {}
         for process, part in rows.split(values):
             scalars.update(
                 zip((each.name for each in process.scalars), process.scalars_of(part)[:, 0], strict=True)

@@ -171,8 +171,8 @@ class GLMM(Model):
             location = float(self.link.forward(mean))
         if not np.isfinite(location):
             raise DataError(
-                f"The mean of {self.formula.response_name!r} is {mean:g}, which the {self.link.name} link cannot "
-                "give. Use link='identity'."
+                f"The mean of {self.formula.response_name!r} is {mean:g}, which the {self.link.name} link "
+                "cannot give. Use link='identity'."
             )
         return location, self.link.scale(mean, sd), sd
 
@@ -186,6 +186,6 @@ class GLMM(Model):
         for block in mean.blocks:
             if own_noise and len(block.levels) == count:
                 raise ModelError(
-                    f"Each level of {block.factor!r} has one row, so variation between groups cannot be told from "
-                    f"the {self.family.name} family's own. Remove that group term, or group more coarsely."
+                    f"Each level of {block.factor!r} has one row, so variation between groups cannot be "
+                    f"told from the {self.family.name} family's own. Remove that term, or merge groups."
                 )

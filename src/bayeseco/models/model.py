@@ -17,10 +17,14 @@ Start = Mapping[str, float]
 class Model:
     rows: Rows
     arguments: dict[str, Any]
-    title: str
     structure = ""
     poolable = False
     gaussian = False
+
+    @property
+    def title(self) -> str:
+        """What is printed above the priors."""
+        return type(self).__name__
 
     @property
     def observed(self) -> np.ndarray:
@@ -89,7 +93,7 @@ class Model:
     ) -> Any:
         """A simulated data set like the model's own, or a list of ``n``.
 
-        Parameters named in ``values`` take those values. The rest, group effects included, come from the prior.
+        Parameters named in ``values`` take those values. The rest, group effects too, come from the prior.
         """
         rng = np.random.default_rng(seed)
         drawn = simulation.from_prior(self.rows, simulation.count(n), rng, values or {})

@@ -46,8 +46,8 @@ class Priors:
         (lower, upper), (least, most) = default.domain, prior.support
         if not np.diff(prior.cdf(np.array([lower, upper])))[0] > 1e-12:
             raise ModelError(
-                f"{default.name!r} lies between {lower:g} and {upper:g}, where its prior {prior} has no mass. "
-                "Give the prior on the scale that the parameter is reported on."
+                f"{default.name!r} lies between {lower:g} and {upper:g}, where its prior {prior} has no "
+                "mass. Give the prior on the scale that the parameter is reported on."
             )
         cut = least < lower or most > upper
         return replace(default, prior=prior, note=f"cut to ({lower:g}, {upper:g})" if cut else "")
@@ -56,7 +56,8 @@ class Priors:
         for squeezed, key in self._keys.items():
             if squeezed not in self._asked:
                 raise ModelError(
-                    f"priors names {key!r}, which this model does not have. {suggest(key, self._asked.values())}"
+                    f"priors names {key!r}, which this model does not have. "
+                    f"{suggest(key, self._asked.values())}"
                 )
 
 
@@ -166,7 +167,7 @@ def _sizes(design: Design | GroupTerm) -> np.ndarray:
 
 
 def _basis(centring: np.ndarray, given: np.ndarray) -> np.ndarray:
-    """Coordinates that are the user's own coefficients where they gave a prior, and centred ones elsewhere."""
+    """Coordinates that are the user's own coefficients where they gave a prior, and centred elsewhere."""
     if not given.any():
         return centring
     identity = np.eye(len(given))

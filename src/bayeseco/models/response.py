@@ -20,7 +20,7 @@ RULES: dict[str, tuple[Callable[[np.ndarray], np.ndarray], str]] = {
     "positive": (lambda y: y > 0, "above 0. Correct the value, or use a family that allows it"),
     "proportion": (
         lambda y: (y > 0) & (y < 1),
-        "strictly between 0 and 1. Divide percentages by 100; for counts out of a total use family='binomial'",
+        "strictly between 0 and 1. Divide percentages by 100; for counts of a total use family='binomial'",
     ),
 }
 INVERSES: dict[str, Any] = {"log": np.exp, "log10": lambda y: 10**y, "log2": np.exp2, "log1p": np.expm1}
@@ -68,7 +68,7 @@ def _require(valid: np.ndarray, values: np.ndarray, name: str, frame: pd.DataFra
 
 
 def trials_in(formula: Formula, frame: pd.DataFrame) -> np.ndarray:
-    """The trials of new rows. In ``cbind(dead, total - dead)`` they do not depend on ``dead``, which may be absent."""
+    """The trials of new rows. In ``cbind(dead, total - dead)`` they do not need the column ``dead``."""
     if not _response(formula).is_call("cbind"):
         return np.ones(len(frame))
     absent = [name for name in _response(formula).columns() if name not in frame]

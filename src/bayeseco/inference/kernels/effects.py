@@ -7,7 +7,7 @@ with the coefficients and with coarser groups' effects. With prior covariance LL
 
 makes v nearly standard normal whatever the other parameters are. Groups with much data are thereby centred
 and groups with little are non-centred. The map is a bijection, so a poor A or b costs speed, never accuracy.
-For a Gaussian response it is exact: v is then left out, which integrates the effects out, and drawn afterwards.
+For a Gaussian response it is exact: leaving v out integrates the effects out, and it is drawn afterwards.
 """
 
 import math

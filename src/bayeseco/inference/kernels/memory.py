@@ -6,10 +6,12 @@ import numpy as np
 from llvmlite import ir
 from numba import carray, njit, types
 from numba.core import cgutils
-from numba.extending import intrinsic
+from numba.extending import intrinsic as typed_intrinsic
+
+intrinsic: Any = typed_intrinsic  # Its stub counts the typing context as an argument.
 
 # Sums may be reordered, which lets loops use vector instructions. NaN and infinity keep their meaning.
-kernel = njit(
+kernel: Any = njit(  # type: ignore[call-overload]
     error_model="numpy",
     fastmath={"reassoc", "contract", "nsz"},
     no_cpython_wrapper=True,
@@ -42,7 +44,7 @@ class Memory:
         self._arrays: list[np.ndarray] = []
 
     def address(self, array: np.ndarray) -> int:
-        kind = {"f": np.float64, "V": array.dtype}.get(array.dtype.kind, np.int64)
+        kind: Any = {"f": np.float64, "V": array.dtype}.get(array.dtype.kind, np.int64)
         self._arrays.append(np.ascontiguousarray(array, dtype=kind))
         return self._arrays[-1].ctypes.data
 
