@@ -26,7 +26,11 @@ PUBLIC = (
     "Fit NetworkFit Histories GLMM CJS Fecundity Occupancy NMixture "
     "Beta Exponential Gamma HalfNormal HalfStudentT Horseshoe LKJ Normal StudentT Uniform"
 )
-UNEXPORTED = ("bayeseco.inference.variational", "bayeseco.networks.mixed")
+UNEXPORTED = {
+    "Approximation": "bayeseco.inference.variational",
+    "GroupedNetworkFit": "bayeseco.networks.grouped",
+    "MixedNetworkFit": "bayeseco.networks.mixed_fit",
+}
 CONTAINERS = {"tuple": tuple, "list": list, "frozenset": frozenset}
 CHUNK_CELLS = 2**17
 
@@ -151,11 +155,7 @@ def _decode(value: Any, file: Any) -> Any:
 def _class(name: str) -> Any:
     if name in PUBLIC.split():
         return getattr(bayeseco, name)
-    for module in UNEXPORTED:
-        found = getattr(importlib.import_module(module), name, None)
-        if isinstance(found, type) and issubclass(found, Fit | bayeseco.NetworkFit):
-            return found
-    return None
+    return getattr(importlib.import_module(UNEXPORTED[name]), name) if name in UNEXPORTED else None
 
 
 def _table_bytes(frame: pd.DataFrame) -> np.ndarray:
