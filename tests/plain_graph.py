@@ -37,7 +37,7 @@ def assert_same_density(model):
     target = whitened(Density(model))
     density = target.density
     plain = pm.model.transform.conditioning.remove_value_transforms(model.to_pymc())
-    logp = plain.compile_logp(mode="FAST_COMPILE")
+    logp = plain.compile_logp(sum=False, mode="FAST_COMPILE")
     gaps = []
     for position in np.random.default_rng(0).normal(size=(3, density.n_free)):
         sampled, integrated = position[: density.size], position[density.size :]
@@ -46,7 +46,8 @@ def assert_same_density(model):
         jacobian = differences(
             lambda at: np.hstack([np.ravel(v) for v in plain_point(target, at).values()]), position
         )
-        theirs = logp({each.name: point[each.name.removesuffix("_raw")] for each in plain.value_vars})
+        parts = logp({each.name: point[each.name.removesuffix("_raw")] for each in plain.value_vars})
+        theirs = sum(map(np.sum, parts))
         ours = target(sampled[None])[0][0] - integrated @ integrated / 2
         gaps.append(theirs + np.linalg.slogdet(jacobian)[1] - ours)
     np.testing.assert_allclose(gaps, gaps[0], atol=1e-4, rtol=0)

@@ -11,6 +11,7 @@ from bayeseco.inference.ops import NUMPY
 from bayeseco.inference.reduction import reduced
 
 DATA = survey()
+SPARSE = {"coefficients": be.Horseshoe(expected=2, slab_df=4, slab_scale=2)}
 BOUNDED = {
     "x": be.Uniform(-1, 3),
     "z": be.StudentT(4, 0, 2),
@@ -42,10 +43,22 @@ BOUNDED = {
         ("clumped ~ x + (1 | site)", {"family": "negative_binomial"}),
         ("mass ~ habitat + (1 | site)", {"family": "gamma"}),
         ("cover ~ habitat", {"family": "beta"}),
+        ("normal ~ x * z + habitat", {"priors": SPARSE}),
+        ("normal ~ x * z + habitat + (x | site)", {"priors": {**SPARSE, "z": be.Normal(0, 1)}}),
+        ("mass ~ x * z + habitat + (1 | site)", {"family": "gamma", "priors": SPARSE}),
+        ("count ~ x * z + habitat", {"family": "poisson", "priors": SPARSE}),
     ],
 )
 def test_the_sampled_density_is_the_plain_one(formula, options):
     assert_same_density(be.GLMM(formula, DATA, **options))
+
+
+@pytest.mark.parametrize(("response", "family"), [("normal", "gaussian"), ("count", "poisson")])
+def test_groups_with_fewer_rows_than_effects(response, family):
+    uneven = DATA[:40].assign(site=np.repeat(list("abcde"), [1, 3, 6, 7, 23]))
+    assert_same_density(
+        be.GLMM(f"{response} ~ x + (x * z + habitat + I(x^2) + I(z^2) + I(x^3) | site)", uneven, family)
+    )
 
 
 ETA = np.linspace(-2, 2, len(DATA))

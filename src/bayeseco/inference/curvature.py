@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from bayeseco.inference.density import Density, Guide
+from bayeseco.inference.density import Density
+from bayeseco.inference.guide import Guide, spectra
 
 DIFFERENCE_STEP = 1e-4
 
@@ -101,11 +102,7 @@ def guides(density: Density, expansion: Expansion, factors: list[np.ndarray]) ->
 
 
 def _positive(matrices: np.ndarray) -> np.ndarray:
-    """Heavy tails and zero inflation can bend the likelihood the wrong way. Such directions say nothing."""
-    if matrices.shape[-1] == 1:
-        return np.maximum(matrices, 0)
-    size = np.sqrt(np.abs(np.diagonal(matrices, axis1=1, axis2=2)))
-    size = np.where(size > 0, size, 1.0)
-    sizes = size[:, :, None] * size[:, None, :]
-    values, axes = np.linalg.eigh(matrices / sizes)
-    return (axes * np.maximum(values, 0)[:, None, :]) @ axes.mT * sizes
+    """Heavy tails and zero inflation can bend the likelihood the wrong way. Only the bend's size is kept."""
+    size, values, axes = spectra(matrices)
+    axes = axes * size[..., None]
+    return (axes * np.abs(values)[:, None, :]) @ axes.mT

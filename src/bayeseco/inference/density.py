@@ -1,8 +1,8 @@
 """The density that is sampled: a model's reduced rows, laid out for the compiled kernels."""
 
-import ctypes
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,14 +10,17 @@ from scipy import special
 
 from bayeseco import compiled
 from bayeseco.inference.graph import Likelihood
-from bayeseco.inference.kernels import memory, posterior
+from bayeseco.inference.guide import Guide
+from bayeseco.inference.kernels import posterior
 from bayeseco.inference.ops import NUMPY
-from bayeseco.inference.process import DOMAINS, Block, Scalar
+from bayeseco.inference.process import Block, Scalar
 from bayeseco.inference.protocol import Model
 from bayeseco.inference.reduction import reduced
+from bayeseco.inference.shrinkage import Shrinkage, ShrunkBlock
+from bayeseco.inference.stages import Chain
 
 DOUBLES = "CPointer(float64)"
-CALL = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64, *[ctypes.c_void_p] * 4)
+MANY_CORRELATIONS = 30
 
 
 @dataclass(frozen=True)
@@ -39,24 +42,22 @@ class PlacedBlock:
     def effects(self) -> slice:
         return slice(self.first_effect, self.first_effect + self.block.size)
 
-
-@dataclass(frozen=True)
-class Guide:
-    """A quadratic guess at the log-likelihood of a block's effects: see `kernels.effects`."""
-
-    information: np.ndarray
-    score: np.ndarray
-    coupling: Any
-    log_noise: float  # The log sigma at which the guess is exact, or NaN if it is not.
+    @cached_property
+    def runs(self) -> np.ndarray:
+        """Where each run of rows in one group starts, and where the last ends."""
+        return np.flatnonzero(np.diff(self.block.index.ravel(), prepend=-1, append=-1))
 
 
 class Density:
-    """The parameters of a model in the kernels' order: coefficients, then blocks from coarse to fine."""
+    """The parameters of a model in the kernels' order: coefficients, then blocks from coarse to fine.
 
-    def __init__(self, model: Model) -> None:
+    With ``shrink=False``, coefficients under a horseshoe stay coefficients, as maximum likelihood needs.
+    """
+
+    def __init__(self, model: Model, shrink: bool = True) -> None:
         self.model = model
         self.gaussian = model.gaussian
-        self.likelihood = Likelihood(model, reduced(model))
+        self.likelihood = Likelihood(model, reduced(model, shrink))
         processes = self.likelihood.rows.processes
         self.columns = {name: _columns(process) for name, process in processes.items()}
         self.scalars: list[Scalar] = []
@@ -79,35 +80,55 @@ class Density:
         self.size = self.n_free - (self.blocks[-1].block.size if self.gaussian and self.blocks else 0)
         """How many free coordinates are sampled. The rest are integrated out."""
 
+        # The data say little of each of many correlations, so their priors alone can set their units.
+        many = int(self.blocks[-1].block.correlated.sum()) if self.blocks else 0
+        self.n_dense = len(self.scalars) - (many if many > MANY_CORRELATIONS else 0)
+        self.units = np.ones(len(self.scalars))
+        self.units[self.n_dense :] = [4 * each.prior.sd for each in self.scalars[self.n_dense :]]
+
     def free(self, values: np.ndarray) -> np.ndarray:
         """The free coordinates of the scalars' values, which are not finite outside their bounds."""
         lower, upper = np.array([scalar.bounds for scalar in self.scalars]).T
         with np.errstate(invalid="ignore", divide="ignore"):
-            between = special.logit((values - lower) / (upper - lower))
+            between = special.logit((values - lower) / (upper - lower)) / self.units
             return np.where(
                 np.isinf(lower), values, np.where(np.isinf(upper), np.log(values - lower), between)
             )
 
     def factors(self, values: np.ndarray) -> list[np.ndarray]:
         """Each block's covariance factor, from the scalars' values along the last axis."""
-        return [placed.block.factor_of(NUMPY, values[..., placed.scalars]) for placed in self.blocks]
+        return [self._factor(placed.block, values, values[..., placed.scalars]) for placed in self.blocks]
+
+    def _factor(self, block: Block, values: np.ndarray, own: np.ndarray) -> np.ndarray:
+        if not isinstance(block, ShrunkBlock):
+            return block.factor_of(NUMPY, own)
+        sds = block.shrinkage.sds(own, values[..., self.noise_of(block.shrinkage), None])
+        return sds[..., None] * np.eye(block.width)
+
+    def noise_of(self, shrinkage: Shrinkage) -> int:
+        """The scalar that a horseshoe's global scale follows. If there is none any will do, at power 0."""
+        return self.coefficients[shrinkage.noise.process].start if shrinkage.noise.process else 0
 
     def report(self, values: np.ndarray, linear: np.ndarray) -> np.ndarray:
         """The user's parameters as (parameter, draw), from values and linear parameters with draws first."""
         rows = self.model.rows
         result = np.empty((sum(process.size for process in rows.processes.values()), len(values)))
-        parts = {
-            name: process.split(own)
-            for name, (process, own) in zip(rows.processes, rows.split(result), strict=True)
-        }
-        for name, process in rows.processes.items():
-            parts[name][0][:] = process.basis @ values[:, self.coefficients[name]].T
-        for placed, factor in zip(self.blocks, self.factors(values), strict=True):
-            block = rows.processes[placed.process].blocks[placed.number]
-            _, spreads, effects = parts[placed.process]
-            spreads[placed.number][:] = block.spread_of(factor)
-            centred = linear[:, placed.effects].T.reshape(block.width, -1)
-            np.matmul(block.basis, centred, out=effects[placed.number].reshape(block.width, -1))
+        for name, (process, own) in zip(rows.processes, rows.split(result), strict=True):
+            coefficients, spreads, effects = process.split(own)
+            unshrunk = np.ones(len(coefficients), dtype=bool)
+            for placed in (each for each in self.blocks if each.process == name):
+                centred = linear[:, placed.effects].T.reshape(placed.block.width, -1)
+                if placed.number < len(process.blocks):
+                    block = process.blocks[placed.number]
+                    spreads[placed.number][:] = block.spread_of(
+                        block.factor_of(NUMPY, values[:, placed.scalars])
+                    )
+                    np.matmul(block.basis, centred, out=effects[placed.number].reshape(block.width, -1))
+                else:
+                    unshrunk[process.shrinkage.members] = False
+                    coefficients[~unshrunk] = process.shrinkage.units[:, None] * centred
+            coefficients[unshrunk] = values[:, self.coefficients[name]].T
+            coefficients[:] = process.basis @ coefficients
         return result
 
 
@@ -129,109 +150,38 @@ class Target:
         self.density, self.guides, self.centre, self.whitening = density, guides, centre, whitening
         signature = f"int64(int64, {DOUBLES}, {DOUBLES}, {DOUBLES}, voidptr)"
         self.function = compiled.cached(posterior.log_posterior, signature, callback=True).address
-        self._memory = memory.Memory()
-        likelihood = density.likelihood
-        processes = [
-            {
-                "first_row": likelihood.first_rows[name],
-                "n_rows": process.offset.size,
-                "first_coefficient": density.coefficients[name].start,
-                "n_coefficients": len(process.coefficients),
-                "matrix": density.columns[name],
-                "offset": process.offset,
-            }
-            for name, process in likelihood.rows.processes.items()
-        ]
-        blocks = [
-            _block(density, placed, guide) for placed, guide in zip(density.blocks, guides, strict=True)
-        ]
-        problem = {
-            "n_scalars": len(density.scalars),
-            "n_coefficients": density.n_coefficients,
-            "n_linear": density.n_linear,
-            "n_predictors": likelihood.size,
-            "n_processes": len(processes),
-            "n_blocks": len(blocks),
-            "n_dense": len(centre),
-            "scalars": self._memory.records(memory.SCALAR, [_scalar(scalar) for scalar in density.scalars]),
-            "processes": self._memory.records(memory.PROCESS, processes),
-            "blocks": self._memory.records(memory.BLOCK, blocks),
-            "centre": centre,
-            "whitening": whitening,
-            "likelihood": likelihood.address,
-            "likelihood_arrays": likelihood.arrays,
-        }
-        self.problem = self._memory.records(memory.PROBLEM, [problem])
+        self._chain = Chain(density, guides, centre, whitening)
+        self.problem = self._chain.problem
 
     def __call__(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Log densities and gradients at each row. Coordinates past the rows' length are held at zero."""
-        positions = np.ascontiguousarray(positions, dtype=float)
-        if positions.shape[1] < len(self.centre):
-            raise ValueError("A position must cover all whitened coordinates.")
-        totals, gradients = np.empty(len(positions)), np.empty_like(positions)
-        call, (count, size) = CALL(self.function), positions.shape
-        position, gradient, total = positions.ctypes.data, gradients.ctypes.data, totals.ctypes.data
-        for row in range(count):
-            if call(
-                size, position + 8 * size * row, gradient + 8 * size * row, total + 8 * row, self.problem
-            ):
-                totals[row] = -math.inf
-        return totals, gradients
+        return self._for_each(positions, positions.shape[1], positions.shape[1])
 
     def expand(
         self, positions: np.ndarray, rng: np.random.Generator | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
         """Scalars' values and linear parameters. Missing coordinates are drawn, given ``rng``."""
         density, (count, size) = self.density, positions.shape
-        free = np.zeros((count, density.n_free))
-        free[:, :size] = positions
-        free[:, : len(self.centre)] = self.centre + positions[:, : len(self.centre)] @ self.whitening.T
         if rng is not None:
-            free[:, size:] = rng.standard_normal((count, density.n_free - size))
-        result = np.empty((count, len(density.scalars) + density.n_linear))
-        compiled.cached(posterior.expand, "void(int64, float64[:, ::1], float64[:, ::1])")(
-            self.problem, free, result
-        )
+            positions = np.hstack([positions, rng.standard_normal((count, density.n_free - size))])
+        result = self._for_each(positions, -positions.shape[1], len(density.scalars) + density.n_linear)[1]
         return result[:, : len(density.scalars)], result[:, len(density.scalars) :]
+
+    def _for_each(self, positions: np.ndarray, size: int, width: int) -> tuple[np.ndarray, np.ndarray]:
+        if not len(self.centre) <= positions.shape[1] <= self.density.n_free:
+            raise ValueError(
+                "A position must cover the whitened coordinates, and no more than the free ones."
+            )
+        totals, results = np.empty(len(positions)), np.empty((len(positions), width))
+        signature = "void(int64, int64, int64, float64[:, ::1], float64[:, ::1], float64[::1])"
+        positions = np.require(positions, float, "CW")
+        compiled.cached(posterior.for_each, signature)(
+            self.function, self.problem, size, positions, results, totals
+        )
+        return totals, results
 
 
 def _columns(part: Any) -> np.ndarray:
     """The columns that the priors describe, one after another in memory."""
     matrix = part.matrix.reshape(math.prod(part.matrix.shape[:-1]), -1 if part.matrix.size else 0)
     return np.ascontiguousarray(part.basis.T @ matrix.T)
-
-
-def _scalar(scalar: Scalar) -> dict[str, Any]:
-    lower, upper = scalar.bounds
-    return {
-        "link": list(DOMAINS).index(scalar.link),
-        "lower": lower,
-        "upper": upper,
-        **scalar.prior.kernel._asdict(),
-    }
-
-
-def _block(density: Density, placed: PlacedBlock, guide: Guide) -> dict[str, Any]:
-    block, index = placed.block, placed.block.index.ravel()
-    starts = np.flatnonzero(np.diff(index, prepend=-1))
-    return {
-        "first_row": density.likelihood.first_rows[placed.process],
-        "n_rows": len(index),
-        "n_runs": len(starts),
-        "run_starts": np.append(starts, len(index)),
-        "run_levels": index[starts],
-        "matrix": placed.columns,
-        "width": block.width,
-        "n_levels": len(block.levels),
-        "first_effect": placed.first_effect,
-        "first_normal": len(density.scalars) + placed.first_effect - density.n_coefficients,
-        "first_scalar": placed.first_scalar,
-        "correlated": block.correlated,
-        "information": guide.information,
-        "score": guide.score,
-        "coupling_starts": guide.coupling.indptr,
-        "coupling_columns": guide.coupling.indices,
-        "coupling_values": guide.coupling.data,
-        "noise": -1 if math.isnan(guide.log_noise) else density.noise,
-        "log_noise": guide.log_noise,
-    }

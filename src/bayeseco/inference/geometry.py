@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from bayeseco.errors import ModelError
-from bayeseco.inference.density import Density, Guide, Target
+from bayeseco.inference.density import Density, Target
+from bayeseco.inference.guide import Guide
 from bayeseco.inference.process import TO_COEFFICIENT
 
 MOST_DENSE = 300  # Group effects join the dense whitening only while it stays cheaper than the likelihood.
@@ -17,7 +18,8 @@ CLOSE_ENOUGH = 0.1  # In posterior sds. Warm-up does the rest.
 def whitened(density: Density) -> Target:
     """The density in coordinates in which its mode is zero and its curvature one."""
     values = np.array([_start(scalar) for scalar in density.scalars])
-    centre, whitening = density.free(values), _first_whitening(density, values)
+    dense = slice(density.n_dense)
+    centre, whitening = density.free(values)[dense], _first_whitening(density, values)[dense, dense]
     guides: list[Guide] = []
     if density.blocks:
         guides, centre, whitening = _alternate(density, values, centre, whitening)
@@ -26,7 +28,7 @@ def whitened(density: Density) -> Target:
 
     # The finest block is already independent of the rest. Coarser ones are so only roughly.
     extra = np.cumsum([0, *(placed.block.size for placed in density.blocks[:-1])])
-    extra = extra[extra <= MOST_DENSE].max()
+    extra = extra[extra <= MOST_DENSE].max() if density.n_dense == len(values) else 0
     centre, wider = np.pad(centre, (0, extra)), np.eye(len(centre) + extra)
     wider[: len(whitening), : len(whitening)] = whitening
     # A wide difference sees the bulk of a skewed posterior, not just its tip.

@@ -147,6 +147,7 @@ class Process:
     scale: float = 1.0  # A large but plausible change in the predictor.
     shared: tuple[int, ...] = ()  # The axes of length one that are shared.
     design: Any = None
+    shrinkage: Any = None  # A joint prior on some coefficients, in place of their own.
 
     @property
     def shape(self) -> tuple[int, ...]:

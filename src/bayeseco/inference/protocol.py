@@ -56,6 +56,9 @@ class Model(Protocol):
     def random(self, predictors: Arrays, data: Arrays, rng: np.random.Generator) -> np.ndarray:
         """A response for each draw and unit."""
 
+    def joined(self, responses: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """Whole data sets from `random`'s responses, in which each unit is given the observed earlier ones."""
+
     def dataset(self, response: np.ndarray) -> Any:
         """The model's data with this response, which has one entry for each unit of ``rows.expanded()``."""
 

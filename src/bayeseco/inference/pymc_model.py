@@ -39,7 +39,10 @@ def to_pymc(model: Model) -> pm.Model:
         return model.random(eta, rows.data, rng)[0].astype(float)
 
     with pm.Model() as built:
-        predictors = [_predictor(xp, process) for process in rows.processes.values()]
+        # A horseshoe's scale may follow a later process, so those that have one come last.
+        order = sorted(rows.processes, key=lambda name: rows.processes[name].shrinkage is not None)
+        made = {name: _predictor(xp, rows.processes[name]) for name in order}
+        predictors = [made[name] for name in rows.processes]
         response = "(visit)" if observed.ndim > 1 else "()"
         slots = [f"(slot{number})" if each.ndim > 1 else "()" for number, each in enumerate(predictors)]
         signature = f"{','.join([response, *slots])}->{response}"
@@ -69,13 +72,27 @@ def _variable(scalar: Scalar, suffix: str) -> Any:
     return pm.Truncated(name, getattr(pm, kind).dist(**arguments), lower=lower, upper=upper)
 
 
+def _shrunk(process: Process) -> dict[int, Any]:
+    """The coefficients under a horseshoe, by position."""
+    shrinkage = process.shrinkage
+    scalars = pt.stack([_variable(scalar, "") for scalar in shrinkage.scalars])
+    noise = pm.modelcontext(None)[shrinkage.noise.process] if shrinkage.noise.process else 1
+    normals = pm.Normal(f"{shrinkage.prefix}effects|_raw", shape=(len(shrinkage.members), 1))
+    values = shrinkage.sds(scalars, noise) * shrinkage.units * normals[:, 0]
+    return {
+        member: pm.Deterministic(_label(process.coefficients[member].name), values[number])
+        for number, member in enumerate(shrinkage.members)
+    }
+
+
 def _predictor(xp: Any, process: Process) -> Any:
     """Reported parameters keep their names. Those that only the priors describe end in ``_raw``."""
     total = pt.as_tensor(process.offset)
     own = (process.basis == np.eye(len(process.basis))).all(axis=1)
+    shrunk = _shrunk(process) if process.shrinkage else {}
     raw = [
-        _variable(scalar, "" if same else "_raw")
-        for scalar, same in zip(process.coefficients, own, strict=True)
+        shrunk[column] if column in shrunk else _variable(scalar, "" if own[column] else "_raw")
+        for column, scalar in enumerate(process.coefficients)
     ]
     for column, scalar in enumerate(process.coefficients):
         value = raw[column]

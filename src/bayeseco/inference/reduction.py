@@ -8,15 +8,17 @@ import pandas as pd
 from bayeseco.inference.process import Process
 from bayeseco.inference.protocol import Model
 from bayeseco.inference.rows import Rows
+from bayeseco.inference.shrinkage import as_block
 
 # Sharing an axis changes the compiled structure, which is worth a compilation only for large predictors.
 SHARE_ABOVE_CELLS = 4000
 
 
-def reduced(model: Model) -> Rows:
+def reduced(model: Model, shrink: bool = True) -> Rows:
     rows = model.rows if model.rows.weights.all() else model.rows.take(model.rows.weights > 0)
     rows = _rotated(rows) if model.gaussian else _merged(rows, model.poolable)
-    return replace(rows, processes={name: _shared(process) for name, process in rows.processes.items()})
+    processes = {name: _shared(as_block(each) if shrink else each) for name, each in rows.processes.items()}
+    return replace(rows, processes=processes)
 
 
 def distinct(arrays: list[np.ndarray], count: int) -> np.ndarray:

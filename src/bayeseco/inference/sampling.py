@@ -52,7 +52,6 @@ def sample(
         )
     rng = np.random.default_rng(seed)
     density = Density(model)
-    settings = Settings(**{**getattr(density, "settings", {}), **chosen})
     target = whitened(density)
     steps = 0
     for _ in range(MOST_RUNS):
@@ -81,7 +80,7 @@ def sample(
 def reported(target: Target, positions: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """The user's parameters at these positions as (parameter, draw), drawing any that were integrated out."""
     density = target.density
-    values = np.empty((density.n_free, len(positions)))
+    values = np.empty((sum(process.size for process in density.model.rows.processes.values()), len(positions)))
     step = max(1, REPORT_CELLS // density.n_free)
     for first in range(0, len(positions), step):
         values[:, first : first + step] = density.report(*target.expand(positions[first : first + step], rng))
@@ -159,13 +158,18 @@ def _users_starts(target: Target, start: Any, chains: int, rng: np.random.Genera
         )
     density, rows = target.density, target.density.model.rows
     starts = _dispersed(target, chains, rng)
-    size = len(density.scalars)
+    size, n_dense = len(density.scalars), len(target.centre)
+    followers = {
+        name for placed in density.blocks if not placed.block.factor for name in placed.block.columns
+    }
     for position, own in zip(starts, given, strict=True):
-        if effects := rows.effect_names.intersection(own):
+        if effects := (rows.effect_names | followers).intersection(own):
             raise ModelError(
-                f"Group effects take no start, as they follow the rest. Leave out {listed(effects)}."
+                "Group effects and coefficients under a horseshoe take no start, as they follow the rest. "
+                f"Leave out {listed(effects)}."
             )
-        values = density.report(*target.expand(np.zeros((1, density.size))))
+        at_mode, linear = target.expand(np.zeros((1, density.size)))
+        values = density.report(at_mode, linear)
         for place, value in by_position(rows, own).items():
             values[place] = value
         scalars: dict[str, float] = {}
@@ -173,10 +177,11 @@ def _users_starts(target: Target, start: Any, chains: int, rng: np.random.Genera
             scalars.update(
                 zip((each.name for each in process.scalars), process.scalars_of(part)[:, 0], strict=True)
             )
-        free = density.free(np.array([scalars[scalar.name] for scalar in density.scalars]))
-        dense = target.centre + target.whitening @ position[: len(target.centre)]
-        dense[:size] = free
-        position[: len(dense)] = np.linalg.solve(target.whitening, dense - target.centre)
+        names = (scalar.name for scalar in density.scalars)
+        free = density.free(np.array(list(map(scalars.get, names, at_mode[0]))))
+        position[:n_dense] = target.centre + target.whitening @ position[:n_dense]
+        position[:size] = free
+        position[:n_dense] = np.linalg.solve(target.whitening, position[:n_dense] - target.centre)
         if not np.isfinite(free).all() or not np.isfinite(target(position[None])[0][0]):
             raise ModelError(
                 f"The posterior density is zero at start={own}. Start inside the priors' ranges."

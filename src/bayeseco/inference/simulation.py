@@ -52,14 +52,22 @@ def from_prior(rows: Rows, draws: int, rng: np.random.Generator, given: Mapping[
     def fix() -> None:
         values[list(fixed)] = np.array(list(fixed.values()))[:, None]
 
-    for process, own in rows.split(values):
+    # A horseshoe's scale may follow a later process, so those that have one come last.
+    for process, own in sorted(rows.split(values), key=lambda pair: pair[0].shrinkage is not None):
         coefficients, spreads, effects = process.split(own)
-        coefficients[:] = process.basis @ drawn(process.coefficients)
+        coefficients[:] = drawn(process.coefficients)
+        if shrinkage := process.shrinkage:
+            noise = (
+                values[rows.names.index(shrinkage.noise.process), :, None] if shrinkage.noise.process else 1
+            )
+            sds = shrinkage.sds(drawn(shrinkage.scalars).T, noise) * shrinkage.units
+            coefficients[shrinkage.members] = rng.normal(0, sds.T)
+        coefficients[:] = process.basis @ coefficients
         for block, spread, effect in zip(process.blocks, spreads, effects, strict=True):
             spread[:] = block.spread_of(block.factor_of(NUMPY, drawn(block.scalars).T))
             fix()
             effect[:] = block.draw_effects(spread, len(block.levels), rng)
-    fix()
+        fix()
     return values
 
 
@@ -74,5 +82,5 @@ def responses(
 def datasets(
     model: Model, values: np.ndarray, rng: np.random.Generator, n: int | None, groups: str = "known"
 ) -> Any:
-    made = [model.dataset(response) for response in responses(model, values, rng, groups)]
+    made = [model.dataset(each) for each in model.joined(responses(model, values, rng, groups), values)]
     return made[0] if n is None else made

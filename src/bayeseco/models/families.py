@@ -33,6 +33,10 @@ class Family:
     extras: dict[str, Callable[[str, float], Scalar]] = field(default_factory=dict)
     """Each further parameter's default, given its name and the response's sd."""
     poolable: bool = False
+    variance: Callable[[float], float] = lambda mean: 1.0
+    """Of one observation or trial, but for the factor that ``scatter`` gives."""
+    scatter: tuple[str | None, float] = (None, 0.0)
+    """The sd is about proportional to this extra parameter, to this power."""
 
 
 def _gaussian(xp: Any, link: Link, eta: Arrays, data: Arrays) -> Any:
@@ -117,6 +121,10 @@ def _log_factorial(data: Arrays) -> Arrays:
     return {"constant": -special.gammaln(data["y"] + 1)}
 
 
+def _bernoulli_variance(mean: float) -> float:
+    return mean * (1 - mean)
+
+
 def _sigma(name: str, sd: float) -> Scalar:
     return Scalar(name, HalfStudentT(3, sd), sd, DOMAINS["log"], "log")
 
@@ -139,6 +147,7 @@ def _binomial_family(name: str, support: str) -> Family:
         lambda rng, mean, extra, data: _draw_binomial(rng, mean, data),
         _log_choose,
         poolable=True,
+        variance=_bernoulli_variance,
     )
 
 
@@ -152,6 +161,7 @@ FAMILIES = {
             _gaussian,
             lambda rng, mean, extra, data: rng.normal(mean, extra["sigma"]),
             extras={"sigma": _sigma},
+            scatter=("sigma", 1.0),
         ),
         Family(
             "student",
@@ -160,6 +170,7 @@ FAMILIES = {
             _student,
             lambda rng, mean, extra, data: mean + extra["sigma"] * rng.standard_t(extra["df"], mean.shape),
             extras={"sigma": _sigma, "df": _degrees_of_freedom},
+            scatter=("sigma", 1.0),
         ),
         _binomial_family("bernoulli", "binary"),
         _binomial_family("binomial", "successes"),
@@ -173,6 +184,7 @@ FAMILIES = {
             ),
             _log_choose,
             {"precision": _concentration},
+            variance=_bernoulli_variance,
         ),
         Family(
             "poisson",
@@ -182,6 +194,7 @@ FAMILIES = {
             lambda rng, mean, extra, data: _draw_poisson(rng, mean),
             _log_factorial,
             poolable=True,
+            variance=float,
         ),
         Family(
             "negative_binomial",
@@ -191,6 +204,7 @@ FAMILIES = {
             lambda rng, mean, extra, data: _draw_poisson(rng, _draw_gamma(rng, mean, extra["theta"])),
             _log_factorial,
             {"theta": _concentration},
+            variance=float,
         ),
         Family(
             "gamma",
@@ -201,6 +215,8 @@ FAMILIES = {
             lambda data: {"log_y": np.log(data["y"])},
             {"shape": _concentration},
             poolable=True,
+            variance=np.square,
+            scatter=("shape", -0.5),
         ),
         Family(
             "beta",
@@ -211,6 +227,8 @@ FAMILIES = {
             lambda data: {"log_y": np.log(data["y"]), "log_rest": np.log1p(-data["y"])},
             {"precision": _concentration},
             poolable=True,
+            variance=_bernoulli_variance,
+            scatter=("precision", -0.5),
         ),
     )
 }

@@ -12,6 +12,7 @@ from bayeseco.formula import build_design, complete_rows, parse
 from bayeseco.inference.ops import NUMPY
 from bayeseco.inference.protocol import Query
 from bayeseco.inference.rows import Arrays, Rows
+from bayeseco.inference.shrinkage import Noise
 from bayeseco.models import predictor
 from bayeseco.models.families import FAMILIES, zero_inflated
 from bayeseco.models.links import LINKS
@@ -78,7 +79,11 @@ class GLMM(Model):
         design = build_design(self.formula, self.data)
         chosen = predictor.Priors(priors)
         location, scale, sd = self._typical(response, design.offset)
-        processes = {"mean": predictor.linear(design, chosen, "", location, scale)}
+        processes = {
+            "mean": predictor.linear(
+                design, chosen, "", location, scale, noise=self._noise(location, scale, response)
+            )
+        }
         for name, default in self.family.extras.items():
             processes[name] = predictor.constant(default(name, sd), chosen)
         if zero:
@@ -175,6 +180,13 @@ class GLMM(Model):
                 "cannot give. Use link='identity'."
             )
         return location, self.link.scale(mean, sd), sd
+
+    def _noise(self, location: float, scale: float, response: Arrays) -> Noise:
+        """The pseudo-sd of Piironen and Vehtari (2017): the response's sd over the inverse link's slope."""
+        step = 1e-4 * scale
+        below, mean, above = self.link.mean(NUMPY, location + np.array([-step, 0, step]))
+        variance = self.family.variance(mean) / max(np.mean(response.get("trials", 1)), 1)
+        return Noise(variance**0.5 * 2 * step / abs(above - below), *self.family.scatter)
 
     def _check_parameters(self) -> None:
         mean, count = self.rows.processes["mean"], len(self.rows)

@@ -105,6 +105,9 @@ class Model:
 
         return to_pymc(self)
 
+    def joined(self, responses: np.ndarray, values: np.ndarray) -> np.ndarray:
+        return responses
+
     @staticmethod
     def _kind(kind: str | None, kinds: dict[str, Any]) -> Any:
         """The entry for one kind of prediction. The first is the default."""
@@ -116,7 +119,14 @@ class Model:
         priors = []
         for process in self.rows.processes.values():
             scalars = [*process.coefficients, *(sd for block in process.blocks for sd in block.sds)]
-            priors += [(each.name, f"{each.prior}{', ' * bool(each.note)}{each.note}") for each in scalars]
+            shrunk = process.shrinkage.members if process.shrinkage else ()
+            priors += [
+                (each.name, f"{each.prior}{', ' * bool(each.note)}{each.note}")
+                for position, each in enumerate(scalars)
+                if position not in shrunk
+            ]
+            if process.shrinkage:
+                priors.append((f"{process.shrinkage.prefix}coefficients", str(process.shrinkage)))
             correlated = [block for block in process.blocks if block.correlated.any()]
             priors += [
                 (f"{block.prefix}cor(|{block.factor})", str(block.correlation)) for block in correlated

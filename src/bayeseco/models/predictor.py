@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayeseco.distributions import LKJ, Beta, Distribution, HalfStudentT, Normal
+from bayeseco.distributions import LKJ, Beta, Distribution, HalfStudentT, Horseshoe, Normal
 from bayeseco.errors import ModelError, suggest
 from bayeseco.formula import Design, Formula, GroupTerm, build_design, parse
 from bayeseco.inference.process import DOMAINS, TO_NATURAL, Block, Process, Scalar
+from bayeseco.inference.shrinkage import Noise, Shrinkage
 
 WIDTH = 2.5  # Default priors span this many large but plausible changes in the predictor.
+LOGIT_NOISE = Noise(2.0)  # Of a binary response at even odds.
 CENTRED = "at the centre of the other predictors"
 
 
@@ -99,7 +101,8 @@ def process(
     design = build_design(formula, frame)
     if not formula.is_constant:
         # Normal(0, 1.5) on a logit is close to uniform on the probability.
-        return linear(design, priors, f"{name}.", location, 1.0, shape, 1.5 if link == "logit" else WIDTH)
+        width, noise = (1.5, LOGIT_NOISE) if link == "logit" else (WIDTH, Noise(1.0))
+        return linear(design, priors, f"{name}.", location, 1.0, shape, width, noise)
     typical = float(TO_NATURAL[link](location))
     default = Beta(1, 1) if link == "logit" else HalfStudentT(3, WIDTH * typical)
     scalar = priors.scalar(Scalar(name, default, typical, DOMAINS[link], link))
@@ -114,27 +117,51 @@ def linear(
     scale: float,
     shape: tuple[int, ...] = (-1,),
     intercept_width: float = WIDTH,
+    noise: Noise = LOGIT_NOISE,
 ) -> Process:
     """Defaults describe the centred columns, and so do not depend on the predictors' origin or units."""
     in_constant = np.zeros(len(design.names)) if design.constant is None else design.constant
     location -= float(design.offset.mean())
     reach = WIDTH * (scale if design.constant is not None else math.hypot(scale, location))
     mixed = (design.centring != np.eye(len(design.names))).any(axis=1)
-    coefficients, given = [], []
-    for name, share, size, is_mixed in zip(design.names, in_constant, _sizes(design), mixed, strict=True):
+    classes = (f"{prefix}coefficients", "coefficients")
+    slopes = [name for name in design.names if name != "Intercept"]
+    for_all = priors.find(*classes, kind=Distribution | Horseshoe) if slopes else None
+    horseshoe = for_all if isinstance(for_all, Horseshoe) else None
+    coefficients, given, members, sizes = [], [], [], _sizes(design)
+    for name, share, size, is_mixed in zip(design.names, in_constant, sizes, mixed, strict=True):
         prior = (
             Normal(share * location, abs(share) * intercept_width * scale)
             if share
             else Normal(0, reach / size)
         )
         default = Scalar(prefix + name, prior, share * location, note=CENTRED if is_mixed else "")
-        classes = () if name == "Intercept" else (f"{prefix}coefficients", "coefficients")
-        coefficients.append(priors.scalar(default, *classes))
-        given.append(coefficients[-1] is not default)
+        scalar = priors.scalar(default, *(() if name == "Intercept" or horseshoe else classes))
+        shrunk = horseshoe is not None and scalar is default and not share
+        members += [len(coefficients)] * shrunk
+        coefficients.append(scalar)
+        given.append(shrunk or scalar is not default)
     blocks = tuple(_block(terms, priors, prefix, scale) for terms in _by_factor(design))
     basis = _basis(design.centring, np.array(given, dtype=bool))
-    return _placed(
-        Process(tuple(coefficients), design.matrix, design.offset, basis, blocks, scale), design, shape
+    made = Process(tuple(coefficients), design.matrix, design.offset, basis, blocks, scale)
+    if horseshoe is not None:
+        made = replace(made, shrinkage=_shrinkage(horseshoe, made, np.array(members), noise, prefix))
+    return _placed(made, design, shape)
+
+
+def _shrinkage(prior: Horseshoe, made: Process, members: np.ndarray, noise: Noise, prefix: str) -> Shrinkage:
+    """The horseshoe describes the coefficients of standardised columns, so that units do not matter."""
+    count, rows = len(members), len(made.matrix)
+    expected = count / 3 if prior.expected is None else prior.expected
+    if not 0 < expected < count:
+        raise ModelError(
+            f"{prior} needs more coefficients than it expects to matter, but '{prefix}coefficients' has "
+            f"{count} without a prior of their own. Expect fewer, or give them a normal prior."
+        )
+    units = made.scale / made.matrix[:, members].std(axis=0, ddof=1)
+    global_scale = expected / (count - expected) / math.sqrt(rows)
+    return Shrinkage(
+        prior, members, units, global_scale, replace(noise, size=noise.size / made.scale), prefix
     )
 
 

@@ -1,118 +1,145 @@
-"""Group effects from standard normal coordinates.
+"""The stage that makes group effects from standard normal coordinates.
 
-Near the mode the log-likelihood of one group's effects u is b'u - u'Au/2, where the score b falls linearly
-with the coefficients and with coarser groups' effects. With prior covariance LL', and RR' = I + L'AL,
+Near the mode, what the data say of one group's effects u is what a few pseudo-observations e = Zu + noise of
+variance one would say. There are as many as the group has rows or effects, whichever is fewer, and e falls
+linearly with the coefficients and coarser groups' effects. With prior covariance LL', W = ZL and
+CC' = I + WW',
 
-    u = L R^-T (R^-1 L'b + v)
+    u = L (v + W' C^-T (C^-1 e - (C + I)^-1 W v))
 
 makes v nearly standard normal whatever the other parameters are. Groups with much data are thereby centred
-and groups with little are non-centred. The map is a bijection, so a poor A or b costs speed, never accuracy.
-For a Gaussian response it is exact: leaving v out integrates the effects out, and it is drawn afterwards.
+and groups with little are non-centred. The map is a bijection with Jacobian |L| / |C|, so a poor Z or e costs
+speed, never accuracy. For a Gaussian response it is exact: leaving v out integrates the effects out, and it
+is drawn afterwards.
 """
 
 import math
-from typing import Any
 
 import numpy as np
+from numba import carray
 
-from bayeseco.inference.kernels.memory import add_scaled, dot, floats, integers, kernel
-from bayeseco.inference.kernels.scalars import covariance_factor, covariance_slopes
-from bayeseco.inference.kernels.stacks import accumulate, inverse_root, product, sum_of_logs, transposed
+from bayeseco.inference.kernels.memory import (
+    add_scaled,
+    assign,
+    call,
+    dot,
+    floats,
+    integers,
+    kernel,
+    pointer,
+    scaled,
+    stage_record,
+)
+from bayeseco.inference.kernels.stacks import (
+    accumulate,
+    add_lower_products,
+    add_product,
+    invert_root,
+    product,
+    shared_product,
+    solve_shifted,
+    sum_of_logs,
+)
 
-
-@kernel
-def _coupling(block: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    starts = integers(block.coupling_starts, block.width * block.n_levels + 1)
-    return starts, integers(block.coupling_columns, starts[-1]), floats(block.coupling_values, starts[-1])
-
-
-@kernel
-def _precision(block: Any, linear: np.ndarray) -> float:
-    """A and b of a Gaussian response scale with the residual precision."""
-    return math.exp(-2 * (linear[block.noise] - block.log_noise)) if block.noise >= 0 else 1.0
-
-
-@kernel
-def set_effects(block: Any, values: np.ndarray, normals: np.ndarray, linear: np.ndarray) -> tuple[float, Any]:
-    """Write the effects into ``linear``. Returns their log prior with the Jacobian, and the steps taken."""
-    width, groups = block.width, block.n_levels
-    size = width * groups
-    factor = covariance_factor(block, values).reshape((width, width, 1))
-    precision = _precision(block, linear)
-
-    score = np.empty(size)
-    starts, columns, coupling = _coupling(block)
-    free_score = floats(block.score, size)
-    for effect in range(size):
-        total = free_score[effect]
-        for entry in range(starts[effect], starts[effect + 1]):
-            total -= coupling[entry] * linear[columns[entry]]
-        score[effect] = precision * total
-
-    scaled = np.zeros((width, width, 1))
-    add_scaled(scaled.reshape(-1), precision, factor.reshape(-1))
-    informed = product(floats(block.information, (width, width, groups)), scaled)
-    root = inverse_root(product(transposed(factor), informed))
-    mean = product(root, product(transposed(factor), score.reshape((width, 1, groups))))
-    shifted = mean.copy()
-    add_scaled(shifted.reshape(-1), 1.0, normals[block.first_normal : block.first_normal + size])
-    standard = product(transposed(root), shifted)
-    add_scaled(linear[block.first_effect :], 1.0, product(factor, standard).reshape(-1))
-
-    total = -0.5 * dot(standard.reshape(-1), standard.reshape(-1))
-    for effect in range(width):
-        total += sum_of_logs(root[effect, effect])
-    return total, (factor, score.reshape((width, 1, groups)), informed, root, mean, shifted, standard)
+BATCH = stage_record(
+    "width rank n_groups first_linear first_normal first_effect first_factor pattern places "
+    "design response coupling_starts coupling_columns coupling_values noise",
+    "log_noise",
+)
 
 
 @kernel
-def effect_slopes(
-    block: Any,
-    steps: Any,
-    values: np.ndarray,
-    linear: np.ndarray,
-    d_values: np.ndarray,
-    d_normals: np.ndarray,
-    d_linear: np.ndarray,
-) -> None:
-    """Carry derivatives back through `set_effects`. ``d_x`` is the log density's derivative by ``x``."""
-    factor, score, informed, root, mean, shifted, standard = steps
-    width, groups = block.width, block.n_levels
-    size = width * groups
-    d_effects = d_linear[block.first_effect : block.first_effect + size].reshape((width, 1, groups))
-    d_standard = product(transposed(factor), d_effects)
+def effects(record_at: int, state_at: int, slopes_at: int) -> float:
+    """For a batch of groups. Arrays are stacks, and ``d_x`` is the log density's derivative by ``x``."""
+    batch = carray(pointer(record_at), 1, BATCH)[0]
+    width, rank, groups = batch.width, batch.rank, batch.n_groups
+    state = floats(state_at, batch.n_state)
+    linear = state[batch.first_linear :]
+    places = integers(batch.places, width * groups).view(np.uint64)
+    starts = integers(batch.coupling_starts, rank * groups + 1).view(np.uint64)
+    columns = integers(batch.coupling_columns, np.int64(starts[-1])).view(np.uint64)
+    coupling = floats(batch.coupling_values, len(columns))
+    design = floats(batch.design, (width, rank, groups))
+    factor = floats(state_at + 8 * batch.first_factor, (width, width))
+    # Z and e of a Gaussian response scale with the residual precision.
+    scale = math.exp(batch.log_noise - linear[batch.noise]) if batch.noise >= 0 else 1.0
+
+    residual = scaled(scale, floats(batch.response, rank * groups))
+    for row in range(len(residual)):
+        explained = 0.0
+        for entry in range(starts[row], starts[row + 1]):
+            explained += coupling[entry] * linear[columns[entry]]
+        residual[row] -= scale * explained
+    normals, given = np.empty(len(places)), state[batch.first_normal :]
+    for index in range(len(places)):
+        normals[index] = given[places[index]]
+    e, v = residual.reshape((rank, 1, groups)), normals.reshape((width, 1, groups))
+
+    spread = shared_product(factor, True, scale, design)  # W'
+    root = product(spread, True, spread)
+    inverse = np.zeros(root.shape)
+    invert_root(root, inverse)
+    moved = product(spread, True, v)
+    solve_shifted(root, False, moved)
+    whitened = product(inverse, False, e)
+    add_scaled(whitened.reshape(-1), -1.0, moved.reshape(-1))
+    pull = product(inverse, True, whitened)
+    standard = product(spread, False, pull)
+    add_scaled(standard.reshape(-1), 1.0, normals)
+    made, own = shared_product(factor, False, 1.0, standard).reshape(-1), state[batch.first_effect :]
+    for index in range(len(places)):
+        own[places[index]] = made[index]
+
+    total = call(batch.next, batch.next_record, state_at, slopes_at)
+    if not slopes_at:
+        return total
+    total -= 0.5 * dot(standard.reshape(-1), standard.reshape(-1))
+    for row in range(rank):
+        total += sum_of_logs(inverse[row, row])
+
+    slopes = floats(slopes_at, batch.n_state)
+    d_linear, d_own, d_made = (
+        slopes[batch.first_linear :],
+        slopes[batch.first_effect :],
+        np.empty(len(places)),
+    )
+    for index in range(len(places)):
+        d_made[index] = d_own[places[index]]
+    d_effects = d_made.reshape((width, 1, groups))
+    d_standard = shared_product(factor, True, 1.0, d_effects)
     add_scaled(d_standard.reshape(-1), -1.0, standard.reshape(-1))
-    d_shifted = product(root, d_standard)
-    add_scaled(d_normals[block.first_normal :], 1.0, d_shifted.reshape(-1))
-    d_pull = product(transposed(root), d_shifted)
-    d_score = product(factor, d_pull).reshape(-1)
+    d_whitened = product(inverse, False, product(spread, True, d_standard))
+    d_moved = scaled(-1.0, d_whitened.reshape(-1)).reshape((rank, 1, groups))  # By W v.
+    solve_shifted(root, True, d_moved)
+    d_residual = product(inverse, True, d_whitened).reshape(-1)
 
     # The derivative through a Cholesky factor, as in Murray (2016), arXiv:1602.07527.
-    inner = np.zeros((width, width, groups))
-    for row in range(width):
-        for column in range(width):
-            high, low = max(row, column), min(row, column)
-            accumulate(inner[row, column], -1.0, shifted[high, 0], d_shifted[low, 0])
-            accumulate(inner[row, column], -1.0, d_shifted[high, 0], mean[low, 0])
+    inner = np.zeros((rank, rank, groups))
+    for row in range(rank):
         for group in range(groups):
-            inner[row, row, group] -= 1
-    through_root = product(informed, product(transposed(root), product(inner, root)))
-
-    d_factor = np.zeros((width, width))
-    d_log_precision = dot(d_score, score.reshape(-1))
-    for row in range(width):
+            inner[row, row, group] = -1.0
         for column in range(row + 1):
-            summed = through_root[row, column].sum()
-            d_log_precision += 0.5 * summed * factor[row, column, 0]
-            d_factor[row, column] = (
-                summed + dot(d_effects[row, 0], standard[column, 0]) + dot(score[row, 0], d_pull[column, 0])
-            )
-    covariance_slopes(block, values, factor.reshape((width, width)), d_factor, d_values)
+            accumulate(inner[row, column], -1.0, whitened[row, 0], d_whitened[column, 0])
+            accumulate(inner[row, column], -1.0, d_whitened[row, 0], whitened[column, 0])
+            accumulate(inner[row, column], 1.0, d_moved[row, 0], moved[column, 0])
+            assign(inner[column, row], inner[row, column])
+    inner = product(inverse, True, product(inner, False, inverse))
+    d_spread = product(spread, False, inner)
+    add_product(d_spread, d_standard, False, pull)
+    add_product(d_spread, v, False, d_moved)
+    d_factor = floats(slopes_at + 8 * batch.first_factor, (width, width))
+    pattern = integers(batch.pattern, (width, width))
+    add_lower_products(d_factor, pattern, scale, design, d_spread)
+    add_lower_products(d_factor, pattern, 1.0, d_effects, standard)
 
-    precision = _precision(block, linear)
-    starts, columns, coupling = _coupling(block)
-    for effect in range(size):
-        for entry in range(starts[effect], starts[effect + 1]):
-            d_linear[columns[entry]] -= precision * coupling[entry] * d_score[effect]
-    if block.noise >= 0:
-        d_linear[block.noise] -= 2 * d_log_precision
+    add_product(d_standard, spread, False, d_moved)
+    d_normals, d_given = d_standard.reshape(-1), slopes[batch.first_normal :]
+    for index in range(len(places)):
+        d_given[places[index]] = d_normals[index]
+    for row in range(len(residual)):
+        slope = scale * d_residual[row]
+        for entry in range(starts[row], starts[row + 1]):
+            d_linear[columns[entry]] -= slope * coupling[entry]
+    if batch.noise >= 0:
+        d_linear[batch.noise] -= dot(d_spread.reshape(-1), spread.reshape(-1)) + dot(d_residual, residual)
+    return total

@@ -11,30 +11,25 @@ from numba.extending import intrinsic as typed_intrinsic
 intrinsic: Any = typed_intrinsic  # Its stub counts the typing context as an argument.
 
 # Sums may be reordered, which lets loops use vector instructions. NaN and infinity keep their meaning.
-kernel: Any = njit(  # type: ignore[call-overload]
-    error_model="numpy",
-    fastmath={"reassoc", "contract", "nsz"},
-    no_cpython_wrapper=True,
-    no_cfunc_wrapper=True,
-)
+OPTIONS: dict[str, Any] = {
+    "error_model": "numpy",
+    "fastmath": {"reassoc", "contract", "nsz"},
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+}
+kernel: Any = njit(**OPTIONS, _nrt=True)
+# Without Numba's runtime a function cannot make or return arrays, but its views need no reference counts.
+in_place: Any = njit(**OPTIONS, _nrt=False)
+
+STAGE = "float64(int64, int64, int64)"  # Takes the addresses of its record, the state and the derivatives.
 
 
-def _record(integers: str, floats: str = "") -> np.dtype:
+def record(integers: str, floats: str = "") -> np.dtype:
     return np.dtype([(name, "i8") for name in integers.split()] + [(name, "f8") for name in floats.split()])
 
 
-PROBLEM = _record(
-    "n_scalars n_coefficients n_linear n_predictors n_processes n_blocks n_dense "
-    "scalars processes blocks centre whitening likelihood likelihood_arrays"
-)
-SCALAR = _record("link", "lower upper location scale df a b rate")
-PROCESS = _record("first_row n_rows first_coefficient n_coefficients matrix offset")
-BLOCK = _record(
-    "first_row n_rows n_runs run_starts run_levels matrix "  # its part in the predictor
-    "width n_levels first_effect first_normal first_scalar correlated "  # its parameters
-    "information score coupling_starts coupling_columns coupling_values noise",  # what the data say of them
-    "log_noise",
-)
+def stage_record(integers: str, floats: str = "") -> np.dtype:
+    return record(f"next next_record n_state {integers}", floats)
 
 
 class Memory:
@@ -68,15 +63,23 @@ def pointer(_: Any, address: Any) -> Any:
     return types.voidptr(types.int64), generate
 
 
+def _call_by_address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    result, *kinds = (context.get_value_type(each) for each in (signature.return_type, *signature.args[1:]))
+    function = builder.inttoptr(arguments[0], ir.FunctionType(result, kinds).as_pointer())
+    return builder.call(function, arguments[1:])
+
+
 @intrinsic
-def call_likelihood(_: Any, function: Any, predictors: Any, slopes: Any, arrays: Any) -> Any:
-    """Call the model's compiled likelihood by its address, so that this code need not be compiled with it."""
+def call(_: Any, function: Any, first: Any, second: Any, third: Any) -> Any:
+    """Call a stage or the model's likelihood by its address, so that this code is not compiled with it."""
+    return types.float64(*[types.int64] * 4), _call_by_address
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        kind = ir.FunctionType(ir.DoubleType(), [ir.IntType(64)] * 3)
-        return builder.call(builder.inttoptr(arguments[0], kind.as_pointer()), arguments[1:])
 
-    return types.float64(*[types.int64] * 4), generate
+@intrinsic
+def call_posterior(
+    _: Any, function: Any, size: Any, position: Any, out: Any, total: Any, problem: Any
+) -> Any:
+    return types.int64(*[types.int64] * 6), _call_by_address
 
 
 @kernel
@@ -89,13 +92,13 @@ def integers(address: int, shape: Any) -> np.ndarray:
     return carray(pointer(address), shape, np.int64)
 
 
-@kernel
+@in_place
 def add_scaled(total: np.ndarray, factor: float, values: np.ndarray) -> None:
     for index in range(len(values)):
         total[index] += factor * values[index]
 
 
-@kernel
+@in_place
 def dot(left: np.ndarray, right: np.ndarray) -> float:
     total = 0.0
     for index in range(len(left)):
@@ -103,8 +106,16 @@ def dot(left: np.ndarray, right: np.ndarray) -> float:
     return total
 
 
-@kernel
+@in_place
 def assign(target: np.ndarray, values: np.ndarray) -> None:
     """``target[:] = values``, which takes Numba seconds to compile."""
     for index in range(len(values)):
         target[index] = values[index]
+
+
+@kernel
+def scaled(factor: float, values: np.ndarray) -> np.ndarray:
+    result = np.empty(len(values))
+    for index in range(len(values)):
+        result[index] = factor * values[index]
+    return result

@@ -1,8 +1,8 @@
-"""The entry points: the log posterior with its gradient, and the parameters that a position stands for.
+"""The first stage: the log posterior with its gradient, and the parameters that a position stands for.
 
 A position is whitened into *free* coordinates: one for each scalar parameter, then a standard normal for each
-group effect. These give the scalars' *values*, then the *linear* parameters (coefficients, then effects),
-then the predictors, which the model's own compiled likelihood takes.
+group effect. The state holds these, then the scalars' *values*, then the *linear* parameters (coefficients,
+then effects), then each block's covariance factor.
 """
 
 import math
@@ -11,94 +11,66 @@ from typing import Any
 import numpy as np
 from numba import carray
 
-from bayeseco.inference.kernels.effects import effect_slopes, set_effects
 from bayeseco.inference.kernels.memory import (
-    BLOCK,
-    PROBLEM,
-    PROCESS,
-    SCALAR,
     add_scaled,
     assign,
-    call_likelihood,
+    call,
+    call_posterior,
     dot,
     floats,
     kernel,
     pointer,
+    stage_record,
 )
-from bayeseco.inference.kernels.predictors import add_grouped, fixed_slopes, grouped_slopes, set_fixed
-from bayeseco.inference.kernels.scalars import constrain, link, log_prior
+from bayeseco.inference.kernels.scalars import SCALAR, constrain, link, log_prior
 
-
-@kernel
-def _parameters(problem: Any, free: np.ndarray) -> tuple[float, np.ndarray, np.ndarray, Any]:
-    scalars = carray(pointer(problem.scalars), problem.n_scalars, SCALAR)
-    blocks = carray(pointer(problem.blocks), problem.n_blocks, BLOCK)
-    values, linear = np.empty(problem.n_scalars), np.zeros(problem.n_linear)
-    total = 0.0
-    for index in range(problem.n_scalars):
-        values[index], stretch, _ = constrain(scalars[index], free[index])
-        total += log_prior(scalars[index], values[index])[0] + math.log(stretch)
-        if index < problem.n_coefficients:
-            linear[index] = link(scalars[index], values[index])[0]
-    steps = []
-    for index in range(problem.n_blocks):
-        log_density, taken = set_effects(blocks[index], values, free, linear)
-        total += log_density
-        steps.append(taken)
-    return total, values, linear, steps
-
-
-@kernel
-def _log_likelihood(problem: Any, linear: np.ndarray, d_linear: np.ndarray) -> float:
-    processes = carray(pointer(problem.processes), problem.n_processes, PROCESS)
-    blocks = carray(pointer(problem.blocks), problem.n_blocks, BLOCK)
-    predictors = np.empty(problem.n_predictors)
-    for index in range(problem.n_processes):
-        set_fixed(processes[index], linear, predictors)
-    for index in range(problem.n_blocks):
-        add_grouped(blocks[index], linear, predictors)
-    # The derivatives take the place of the predictors.
-    place = np.int64(predictors.ctypes.data)
-    total = call_likelihood(problem.likelihood, place, place, problem.likelihood_arrays)
-    for index in range(problem.n_processes):
-        fixed_slopes(processes[index], predictors, d_linear)
-    for index in range(problem.n_blocks):
-        grouped_slopes(blocks[index], predictors, d_linear)
-    return total
+PROBLEM = stage_record("n_free n_scalars n_coefficients n_dense scalars centre whitening")
 
 
 @kernel
 def log_posterior(size: int, position_at: Any, gradient_at: Any, result_at: Any, problem_at: Any) -> int:
-    """In the form that nutpie calls. A positive return value marks a point of zero density."""
+    """In the form that nutpie calls. A positive return value marks a point of zero density.
+
+    With a negative ``size``, the values and linear parameters are written in place of the gradient.
+    """
     problem = carray(problem_at, 1, PROBLEM)[0]
     scalars = carray(pointer(problem.scalars), problem.n_scalars, SCALAR)
-    blocks = carray(pointer(problem.blocks), problem.n_blocks, BLOCK)
-    position, gradient = carray(position_at, size), carray(gradient_at, size)
-    dense = problem.n_dense
+    position, dense = carray(position_at, abs(size)), problem.n_dense
     centre, whitening = floats(problem.centre, dense), floats(problem.whitening, (dense, dense))
-
-    n_free = problem.n_scalars + problem.n_linear - problem.n_coefficients
-    free = np.zeros(n_free)
-    assign(free, position)
+    work = np.zeros(2 * problem.n_state + 3 * problem.n_scalars)
+    state, slopes, steps = work, work[problem.n_state :], work[2 * problem.n_state :]
+    first_value, first_linear = problem.n_free, problem.n_free + problem.n_scalars
+    assign(state, position)
     for row in range(dense):
-        free[row] = centre[row] + dot(whitening[row], position)
+        state[row] = centre[row] + dot(whitening[row], position)
 
-    total, values, linear, steps = _parameters(problem, free)
-    d_free, d_values, d_linear = np.zeros(n_free), np.zeros(problem.n_scalars), np.zeros(problem.n_linear)
-    total += _log_likelihood(problem, linear, d_linear)
-    for index in range(problem.n_blocks - 1, -1, -1):
-        effect_slopes(blocks[index], steps[index], values, linear, d_values, d_free, d_linear)
+    total = 0.0
     for index in range(problem.n_scalars):
-        slope = d_values[index] + log_prior(scalars[index], values[index])[1]
+        value, stretch, log_stretch, d_log_stretch = constrain(scalars[index], state[index])
+        log_density, d_log_density = log_prior(scalars[index], value)
+        state[first_value + index] = value
+        total += log_density + log_stretch
+        steps[3 * index], steps[3 * index + 1] = stretch, d_log_density * stretch + d_log_stretch
         if index < problem.n_coefficients:
-            slope += d_linear[index] * link(scalars[index], values[index])[1]
-        _, stretch, d_jacobian = constrain(scalars[index], free[index])
-        d_free[index] = slope * stretch + d_jacobian
+            state[first_linear + index], steps[3 * index + 2] = link(scalars[index], value)
 
+    state_at = np.int64(work.ctypes.data)
+    total += call(problem.next, problem.next_record, state_at, (state_at + 8 * problem.n_state) * (size > 0))
+    if size < 0:
+        kept = state[first_value : 2 * problem.n_free + problem.n_coefficients]
+        assign(carray(gradient_at, len(kept)), kept)
+        return 0
+
+    for index in range(problem.n_scalars):
+        slope = slopes[first_value + index]
+        if index < problem.n_coefficients:
+            slope += slopes[first_linear + index] * steps[3 * index + 2]
+        slopes[index] = slope * steps[3 * index] + steps[3 * index + 1]
+    gradient = carray(gradient_at, size)
     for index in range(size):
-        gradient[index] = 0.0 if index < dense else d_free[index]
+        gradient[index] = 0.0 if index < dense else slopes[index]
     for row in range(dense):
-        add_scaled(gradient, d_free[row], whitening[row])
+        add_scaled(gradient, slopes[row], whitening[row])
     result_at[0] = total
     return 0 if math.isfinite(total + dot(gradient, gradient)) else 1
 
@@ -111,10 +83,9 @@ def keep_position(size: int, _: int, position_at: Any, kept_at: Any, problem_at:
 
 
 @kernel
-def expand(problem_address: int, free: np.ndarray, result: np.ndarray) -> None:
-    """For each row of free coordinates: the scalars' values, then the linear parameters."""
-    problem = carray(pointer(problem_address), 1, PROBLEM)[0]
-    for draw in range(len(free)):
-        _, values, linear, _ = _parameters(problem, free[draw])
-        assign(result[draw], values)
-        assign(result[draw][len(values) :], linear)
+def for_each(function: int, problem: int, size: int, positions: Any, results: Any, totals: Any) -> None:
+    """`log_posterior`, by its address, at each row of ``positions``."""
+    for row in range(len(positions)):
+        position, result = np.int64(positions[row].ctypes.data), np.int64(results[row].ctypes.data)
+        if call_posterior(function, size, position, result, np.int64(totals.ctypes.data) + 8 * row, problem):
+            totals[row] = -math.inf

@@ -1,15 +1,55 @@
-"""Linear predictors from coefficients and group effects, and derivatives back again."""
+"""The last stage: linear predictors from coefficients and group effects, for the model's likelihood."""
 
 from typing import Any
 
 import numpy as np
+from numba import carray
 
-from bayeseco.inference.kernels.memory import add_scaled, assign, dot, floats, integers, kernel
+from bayeseco.inference.kernels.memory import (
+    add_scaled,
+    assign,
+    call,
+    dot,
+    floats,
+    in_place,
+    integers,
+    kernel,
+    pointer,
+    record,
+    stage_record,
+)
 
+PREDICTORS = stage_record("first_linear n_predictors n_processes n_blocks processes blocks")
+PROCESS = record("first_row n_rows first_coefficient n_coefficients matrix offset")
+BLOCK = record("first_row n_rows n_runs run_starts run_levels matrix width n_levels first_effect")
 TILE = 1024  # Rows worked on together, so that they stay in the processor's cache across columns.
 
 
 @kernel
+def log_likelihood(record_at: int, state_at: int, slopes_at: int) -> float:
+    if not slopes_at:
+        return 0.0
+    model = carray(pointer(record_at), 1, PREDICTORS)[0]
+    processes = carray(pointer(model.processes), model.n_processes, PROCESS)
+    blocks = carray(pointer(model.blocks), model.n_blocks, BLOCK)
+    linear = floats(state_at, model.n_state)[model.first_linear :]
+    d_linear = floats(slopes_at, model.n_state)[model.first_linear :]
+    predictors = np.empty(model.n_predictors)
+    for index in range(model.n_processes):
+        set_fixed(processes[index], linear, predictors)
+    for index in range(model.n_blocks):
+        add_grouped(blocks[index], linear, predictors)
+    # The derivatives take the place of the predictors.
+    place = np.int64(predictors.ctypes.data)
+    total = call(model.next, place, place, model.next_record)
+    for index in range(model.n_processes):
+        fixed_slopes(processes[index], predictors, d_linear)
+    for index in range(model.n_blocks):
+        grouped_slopes(blocks[index], predictors, d_linear)
+    return total
+
+
+@in_place
 def set_fixed(process: Any, linear: np.ndarray, predictors: np.ndarray) -> None:
     matrix = floats(process.matrix, (process.n_coefficients, process.n_rows))
     offset = floats(process.offset, process.n_rows)
@@ -20,7 +60,7 @@ def set_fixed(process: Any, linear: np.ndarray, predictors: np.ndarray) -> None:
             add_scaled(rows, linear[process.first_coefficient + column], matrix[column][start : start + TILE])
 
 
-@kernel
+@in_place
 def fixed_slopes(process: Any, d_predictors: np.ndarray, d_linear: np.ndarray) -> None:
     matrix = floats(process.matrix, (process.n_coefficients, process.n_rows))
     for start in range(0, process.n_rows, TILE):
@@ -36,7 +76,7 @@ def _runs(block: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return starts, integers(block.run_levels, block.n_runs), floats(block.matrix, (block.width, block.n_rows))
 
 
-@kernel
+@in_place
 def add_grouped(block: Any, linear: np.ndarray, predictors: np.ndarray) -> None:
     starts, levels, matrix = _runs(block)
     rows = predictors[block.first_row :]
@@ -48,7 +88,7 @@ def add_grouped(block: Any, linear: np.ndarray, predictors: np.ndarray) -> None:
                 rows[row] += effect * covariate[row]
 
 
-@kernel
+@in_place
 def grouped_slopes(block: Any, d_predictors: np.ndarray, d_linear: np.ndarray) -> None:
     starts, levels, matrix = _runs(block)
     rows = d_predictors[block.first_row :]

@@ -1,29 +1,30 @@
-"""Scalar parameters: their bounds, priors and links, and the covariance factors that they make."""
+"""Scalar parameters: their bounds, priors and links."""
 
 import math
 from typing import Any
 
-import numpy as np
-
-from bayeseco.inference.kernels.memory import integers, kernel
+from bayeseco.inference.kernels.memory import in_place, record
 
 LINKS = IDENTITY, LOG, LOGIT = range(3)
+SCALAR = record("link", "lower upper unit location scale df a b rate")
 
 
-@kernel
-def constrain(scalar: Any, free: float) -> tuple[float, float, float]:
-    """The value within its bounds, its derivative, and the derivative of the log Jacobian."""
+@in_place
+def constrain(scalar: Any, free: float) -> tuple[float, float, float, float]:
+    """The value within its bounds, its derivative, the log of that, and the derivative of the log."""
     if math.isinf(scalar.upper):
         if math.isinf(scalar.lower):
-            return free, 1.0, 0.0
+            return free, 1.0, 0.0, 0.0
         distance = math.exp(free)
-        return scalar.lower + distance, distance, 1.0
-    below, above = 1 / (1 + math.exp(-free)), 1 / (1 + math.exp(free))
-    span = scalar.upper - scalar.lower
-    return scalar.lower + span * below, span * below * above, above - below
+        return scalar.lower + distance, distance, free, 1.0
+    odds = math.exp(-free * scalar.unit)
+    below = 1 / (1 + odds)
+    above, span = odds * below, scalar.upper - scalar.lower
+    stretch = span * below * above * scalar.unit
+    return scalar.lower + span * below, stretch, math.log(stretch), (above - below) * scalar.unit
 
 
-@kernel
+@in_place
 def log_prior(scalar: Any, value: float) -> tuple[float, float]:
     """`Distribution.kernel` at ``value``, and its derivative."""
     total, slope = -scalar.rate * value, -scalar.rate
@@ -38,12 +39,12 @@ def log_prior(scalar: Any, value: float) -> tuple[float, float]:
         total += scalar.a * math.log(value)
         slope += scalar.a / value
     if scalar.b != 0:
-        total += scalar.b * math.log1p(-value)
+        total += scalar.b * math.log(1 - value)
         slope -= scalar.b / (1 - value)
     return total, slope
 
 
-@kernel
+@in_place
 def link(scalar: Any, value: float) -> tuple[float, float]:
     """The coefficient that a parameter on its natural scale stands for, and its derivative."""
     if scalar.link == LOG:
@@ -51,46 +52,3 @@ def link(scalar: Any, value: float) -> tuple[float, float]:
     if scalar.link == LOGIT:
         return math.log(value / (1 - value)), 1 / (value * (1 - value))
     return value, 1.0
-
-
-@kernel
-def covariance_factor(block: Any, values: np.ndarray) -> np.ndarray:
-    """`Block.factor_of`, for one draw."""
-    width = block.width
-    correlated = integers(block.correlated, (width, width))
-    factor = np.zeros((width, width))
-    partial = block.first_scalar + width
-    for row in range(width):
-        remaining = values[block.first_scalar + row]
-        for column in range(row):
-            if correlated[row, column]:
-                correlation = 2 * values[partial] - 1
-                factor[row, column] = remaining * correlation
-                remaining *= math.sqrt(1 - correlation * correlation)
-                partial += 1
-        factor[row, row] = remaining
-    return factor
-
-
-@kernel
-def covariance_slopes(
-    block: Any, values: np.ndarray, factor: np.ndarray, d_factor: np.ndarray, d_values: np.ndarray
-) -> None:
-    """Carry derivatives back through `covariance_factor`."""
-    width = block.width
-    correlated = integers(block.correlated, (width, width))
-    partial = block.first_scalar + width
-    for row in range(width):
-        remaining = values[block.first_scalar + row]
-        later = 0.0
-        for column in range(row + 1):
-            later += d_factor[row, column] * factor[row, column]
-        d_values[block.first_scalar + row] += later / remaining
-        for column in range(row):
-            if correlated[row, column]:
-                correlation = 2 * values[partial] - 1
-                rest = 1 - correlation * correlation
-                later -= d_factor[row, column] * factor[row, column]
-                d_values[partial] += 2 * (d_factor[row, column] * remaining - later * correlation / rest)
-                remaining *= math.sqrt(rest)
-                partial += 1

@@ -1,0 +1,138 @@
+"""Lay a density out as the chain of compiled stages that `kernels` describes."""
+
+import math
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bayeseco import compiled
+from bayeseco.inference.kernels import effects, factors, posterior, predictors, scalars
+from bayeseco.inference.kernels.memory import STAGE, Memory
+from bayeseco.inference.process import DOMAINS
+from bayeseco.inference.shrinkage import ShrunkBlock
+
+if TYPE_CHECKING:
+    from bayeseco.inference.density import Density, Guide, PlacedBlock
+
+Stage = tuple[Any, np.dtype, dict[str, Any]]  # Its kernel, the type of its record, and the record.
+
+
+class Chain:
+    """``problem`` is the address of the first stage's record, good for as long as this object lives."""
+
+    def __init__(
+        self, density: "Density", guides: list["Guide"], centre: np.ndarray, whitening: np.ndarray
+    ) -> None:
+        self._density, self._memory = density, Memory()
+        self.first_value, self.first_linear = density.n_free, density.n_free + len(density.scalars)
+        self.n_state = self.first_linear + density.n_linear
+        stages: list[Stage] = []
+        for placed, guide in zip(density.blocks, guides, strict=True):
+            stages += [self._factor(placed), *self._batches(placed, guide)]
+            self.n_state += placed.block.width**2
+        link = {
+            "next": density.likelihood.address,
+            "next_record": density.likelihood.arrays,
+            "n_state": self.n_state,
+        }
+        for function, kind, record in [self._predictors(), *stages[::-1]]:
+            link["next_record"] = self._memory.records(kind, [record | link])
+            link["next"] = compiled.cached(function, STAGE, callback=True).address
+        self.problem = self._memory.records(posterior.PROBLEM, [self._first(centre, whitening) | link])
+
+    def _first(self, centre: np.ndarray, whitening: np.ndarray) -> dict[str, Any]:
+        density = self._density
+        records = [
+            {
+                "link": list(DOMAINS).index(scalar.link),
+                **dict(zip(("lower", "upper"), scalar.bounds, strict=True)),
+                "unit": unit,
+                **scalar.prior.kernel._asdict(),
+            }
+            for scalar, unit in zip(density.scalars, density.units, strict=True)
+        ]
+        return {
+            "n_free": density.n_free,
+            "n_scalars": len(records),
+            "n_coefficients": density.n_coefficients,
+            "n_dense": len(centre),
+            "scalars": self._memory.records(scalars.SCALAR, records),
+            "centre": centre,
+            "whitening": whitening,
+        }
+
+    def _factor(self, placed: "PlacedBlock") -> Stage:
+        block = placed.block
+        record = {
+            "width": block.width,
+            "first_value": self.first_value + placed.first_scalar,
+            "first_factor": self.n_state,
+        }
+        if not isinstance(block, ShrunkBlock):
+            return factors.covariance, factors.COVARIANCE, record | {"correlated": block.correlated}
+        noise = {
+            "noise": self.first_value + self._density.noise_of(block.shrinkage),
+            "noise_power": block.shrinkage.noise.power,
+        }
+        return factors.horseshoe, factors.HORSESHOE, record | noise
+
+    def _batches(self, placed: "PlacedBlock", guide: "Guide") -> Iterator[Stage]:
+        density, block = self._density, placed.block
+        for groups, design, response, coupling in guide.batches:
+            record = {
+                "width": block.width,
+                "rank": design.shape[1],
+                "n_groups": len(groups),
+                "first_linear": self.first_linear,
+                "first_normal": len(density.scalars) + placed.first_effect - density.n_coefficients,
+                "first_effect": self.first_linear + placed.first_effect,
+                "first_factor": self.n_state,
+                "pattern": block.correlated | np.eye(block.width, dtype=bool),
+                "places": len(block.levels) * np.arange(block.width)[:, None] + groups,
+                "design": design,
+                "response": response,
+                "coupling_starts": coupling.indptr,
+                "coupling_columns": coupling.indices,
+                "coupling_values": coupling.data,
+                "noise": -1 if math.isnan(guide.log_noise) else density.noise,
+                "log_noise": guide.log_noise,
+            }
+            yield effects.effects, effects.BATCH, record
+
+    def _predictors(self) -> Stage:
+        density, likelihood = self._density, self._density.likelihood
+        processes = [
+            {
+                "first_row": likelihood.first_rows[name],
+                "n_rows": process.offset.size,
+                "first_coefficient": density.coefficients[name].start,
+                "n_coefficients": len(process.coefficients),
+                "matrix": density.columns[name],
+                "offset": process.offset,
+            }
+            for name, process in likelihood.rows.processes.items()
+        ]
+        blocks = [
+            {
+                "first_row": likelihood.first_rows[placed.process],
+                "n_rows": placed.block.index.size,
+                "n_runs": len(placed.runs) - 1,
+                "run_starts": placed.runs,
+                "run_levels": placed.block.index.ravel()[placed.runs[:-1]],
+                "matrix": placed.columns,
+                "width": placed.block.width,
+                "n_levels": len(placed.block.levels),
+                "first_effect": placed.first_effect,
+            }
+            for placed in density.blocks
+        ]
+        record = {
+            "first_linear": self.first_linear,
+            "n_predictors": likelihood.size,
+            "n_processes": len(processes),
+            "n_blocks": len(blocks),
+            "processes": self._memory.records(predictors.PROCESS, processes),
+            "blocks": self._memory.records(predictors.BLOCK, blocks),
+        }
+        return predictors.log_likelihood, predictors.PREDICTORS, record
