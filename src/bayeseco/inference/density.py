@@ -21,6 +21,7 @@ from bayeseco.inference.stages import Chain
 
 DOUBLES = "CPointer(float64)"
 MANY_CORRELATIONS = 30
+MANY_GROUPS = 12
 
 
 @dataclass(frozen=True)
@@ -51,13 +52,13 @@ class PlacedBlock:
 class Density:
     """The parameters of a model in the kernels' order: coefficients, then blocks from coarse to fine.
 
-    With ``shrink=False``, coefficients under a horseshoe stay coefficients, as maximum likelihood needs.
+    ``sampled=False`` is for maximum likelihood: a horseshoe is ignored, and scalars keep plain coordinates.
     """
 
-    def __init__(self, model: Model, shrink: bool = True) -> None:
+    def __init__(self, model: Model, sampled: bool = True) -> None:
         self.model = model
         self.gaussian = model.gaussian
-        self.likelihood = Likelihood(model, reduced(model, shrink))
+        self.likelihood = Likelihood(model, reduced(model, sampled))
         processes = self.likelihood.rows.processes
         self.columns = {name: _columns(process) for name, process in processes.items()}
         self.scalars: list[Scalar] = []
@@ -81,19 +82,25 @@ class Density:
         """How many free coordinates are sampled. The rest are integrated out."""
 
         # The data say little of each of many correlations, so their priors alone can set their units.
-        many = int(self.blocks[-1].block.correlated.sum()) if self.blocks else 0
+        many = int(self.blocks[-1].block.correlated.sum()) if self.blocks and sampled else 0
         self.n_dense = len(self.scalars) - (many if many > MANY_CORRELATIONS else 0)
         self.units = np.ones(len(self.scalars))
         self.units[self.n_dense :] = [4 * each.prior.sd for each in self.scalars[self.n_dense :]]
+        # On the log scale, sds that trade off against each other bend round a sharp corner. Above a knee they
+        # are sampled on their own scale, if there are enough groups to give them a short upper tail.
+        self.knees = np.zeros(len(self.scalars))
+        for placed in self.blocks:
+            if sampled and len(placed.block.levels) >= MANY_GROUPS:
+                self.knees[placed.scalars][: placed.block.width] = [sd.start / 10 for sd in placed.block.sds]
 
     def free(self, values: np.ndarray) -> np.ndarray:
         """The free coordinates of the scalars' values, which are not finite outside their bounds."""
         lower, upper = np.array([scalar.bounds for scalar in self.scalars]).T
         with np.errstate(invalid="ignore", divide="ignore"):
             between = special.logit((values - lower) / (upper - lower)) / self.units
-            return np.where(
-                np.isinf(lower), values, np.where(np.isinf(upper), np.log(values - lower), between)
-            )
+            knees = (values - lower) / self.knees
+            above = np.where(self.knees > 0, knees + np.log(-np.expm1(-knees)), np.log(values - lower))
+        return np.where(np.isinf(lower), values, np.where(np.isinf(upper), above, between))
 
     def factors(self, values: np.ndarray) -> list[np.ndarray]:
         """Each block's covariance factor, from the scalars' values along the last axis."""

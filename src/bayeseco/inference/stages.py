@@ -48,9 +48,10 @@ class Chain:
                 "link": list(DOMAINS).index(scalar.link),
                 **dict(zip(("lower", "upper"), scalar.bounds, strict=True)),
                 "unit": unit,
+                "knee": knee,
                 **scalar.prior.kernel._asdict(),
             }
-            for scalar, unit in zip(density.scalars, density.units, strict=True)
+            for scalar, unit, knee in zip(density.scalars, density.units, density.knees, strict=True)
         ]
         return {
             "n_free": density.n_free,

@@ -31,6 +31,8 @@ from bayeseco.inference.kernels.memory import (
     stage_record,
 )
 from bayeseco.inference.kernels.stacks import (
+    FLIP,
+    KEEP,
     accumulate,
     add_lower_products,
     add_product,
@@ -75,18 +77,18 @@ def effects(record_at: int, state_at: int, slopes_at: int) -> float:
         normals[index] = given[places[index]]
     e, v = residual.reshape((rank, 1, groups)), normals.reshape((width, 1, groups))
 
-    spread = shared_product(factor, True, scale, design)  # W'
-    root = product(spread, True, spread)
+    spread = shared_product(factor, FLIP, scale, design)  # W'
+    root = product(spread, FLIP, spread)
     inverse = np.zeros(root.shape)
     invert_root(root, inverse)
-    moved = product(spread, True, v)
-    solve_shifted(root, False, moved)
-    whitened = product(inverse, False, e)
+    moved = product(spread, FLIP, v)
+    solve_shifted(root, KEEP, moved)
+    whitened = product(inverse, KEEP, e)
     add_scaled(whitened.reshape(-1), -1.0, moved.reshape(-1))
-    pull = product(inverse, True, whitened)
-    standard = product(spread, False, pull)
+    pull = product(inverse, FLIP, whitened)
+    standard = product(spread, KEEP, pull)
     add_scaled(standard.reshape(-1), 1.0, normals)
-    made, own = shared_product(factor, False, 1.0, standard).reshape(-1), state[batch.first_effect :]
+    made, own = shared_product(factor, KEEP, 1.0, standard).reshape(-1), state[batch.first_effect :]
     for index in range(len(places)):
         own[places[index]] = made[index]
 
@@ -106,12 +108,12 @@ def effects(record_at: int, state_at: int, slopes_at: int) -> float:
     for index in range(len(places)):
         d_made[index] = d_own[places[index]]
     d_effects = d_made.reshape((width, 1, groups))
-    d_standard = shared_product(factor, True, 1.0, d_effects)
+    d_standard = shared_product(factor, FLIP, 1.0, d_effects)
     add_scaled(d_standard.reshape(-1), -1.0, standard.reshape(-1))
-    d_whitened = product(inverse, False, product(spread, True, d_standard))
+    d_whitened = product(inverse, KEEP, product(spread, FLIP, d_standard))
     d_moved = scaled(-1.0, d_whitened.reshape(-1)).reshape((rank, 1, groups))  # By W v.
-    solve_shifted(root, True, d_moved)
-    d_residual = product(inverse, True, d_whitened).reshape(-1)
+    solve_shifted(root, FLIP, d_moved)
+    d_residual = product(inverse, FLIP, d_whitened).reshape(-1)
 
     # The derivative through a Cholesky factor, as in Murray (2016), arXiv:1602.07527.
     inner = np.zeros((rank, rank, groups))
@@ -123,16 +125,16 @@ def effects(record_at: int, state_at: int, slopes_at: int) -> float:
             accumulate(inner[row, column], -1.0, d_whitened[row, 0], whitened[column, 0])
             accumulate(inner[row, column], 1.0, d_moved[row, 0], moved[column, 0])
             assign(inner[column, row], inner[row, column])
-    inner = product(inverse, True, product(inner, False, inverse))
-    d_spread = product(spread, False, inner)
-    add_product(d_spread, d_standard, False, pull)
-    add_product(d_spread, v, False, d_moved)
+    inner = product(inverse, FLIP, product(inner, KEEP, inverse))
+    d_spread = product(spread, KEEP, inner)
+    add_product(d_spread, d_standard, KEEP, pull)
+    add_product(d_spread, v, KEEP, d_moved)
     d_factor = floats(slopes_at + 8 * batch.first_factor, (width, width))
     pattern = integers(batch.pattern, (width, width))
     add_lower_products(d_factor, pattern, scale, design, d_spread)
     add_lower_products(d_factor, pattern, 1.0, d_effects, standard)
 
-    add_product(d_standard, spread, False, d_moved)
+    add_product(d_standard, spread, KEEP, d_moved)
     d_normals, d_given = d_standard.reshape(-1), slopes[batch.first_normal :]
     for index in range(len(places)):
         d_given[places[index]] = d_normals[index]

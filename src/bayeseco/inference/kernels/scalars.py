@@ -6,7 +6,7 @@ from typing import Any
 from bayeseco.inference.kernels.memory import in_place, record
 
 LINKS = IDENTITY, LOG, LOGIT = range(3)
-SCALAR = record("link", "lower upper unit location scale df a b rate")
+SCALAR = record("link", "lower upper unit knee location scale df a b rate")
 
 
 @in_place
@@ -15,6 +15,11 @@ def constrain(scalar: Any, free: float) -> tuple[float, float, float, float]:
     if math.isinf(scalar.upper):
         if math.isinf(scalar.lower):
             return free, 1.0, 0.0, 0.0
+        if scalar.knee:
+            small = math.exp(-abs(free))
+            share = (1.0 if free > 0 else small) / (1 + small)
+            distance, stretch = scalar.knee * (max(free, 0.0) + math.log1p(small)), scalar.knee * share
+            return scalar.lower + distance, stretch, math.log(stretch), 1 - share
         distance = math.exp(free)
         return scalar.lower + distance, distance, free, 1.0
     odds = math.exp(-free * scalar.unit)

@@ -10,6 +10,8 @@ import numpy as np
 
 from bayeseco.inference.kernels.memory import add_scaled, dot, in_place, kernel
 
+FLIP, KEEP = np.True_, np.False_  # Python's own would each get a compilation of their own.
+
 
 @in_place
 def accumulate(total: np.ndarray, sign: float, left: np.ndarray, right: np.ndarray) -> None:
