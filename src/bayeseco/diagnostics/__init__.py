@@ -1,7 +1,7 @@
 """Arrays in, numbers out: convergence, information criteria and model weights."""
 
 from .convergence import Convergence, autocorrelation, diagnose
-from .criteria import Criterion, difference_se, loo, waic
+from .criteria import Criterion, difference_se, log_predictive_density, loo, waic
 from .pareto import pareto_limit, pareto_smooth
 from .weights import akaike_weights, stacking_weights
 
@@ -12,6 +12,7 @@ __all__ = [
     "autocorrelation",
     "diagnose",
     "difference_se",
+    "log_predictive_density",
     "loo",
     "pareto_limit",
     "pareto_smooth",

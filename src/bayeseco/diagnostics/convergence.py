@@ -78,12 +78,12 @@ def _diagnose_block(draws: np.ndarray) -> np.ndarray:
     ordered = split.take(order)
     whole = np.sort(draws.reshape(count, -1), axis=1) if length % 2 else ordered
     # Sorted draws, once folded, are two sorted runs, which the stable sort merges in one pass.
-    folded = np.abs(ordered - _quantile(whole, 0.5))
+    folded = np.abs(ordered - sorted_quantile(whole, 0.5))
     merge = folded.argsort(axis=1, kind="stable") + offsets
 
     series = np.empty((4, *split.shape))
-    series[0] = split <= _quantile(whole, 0.05)
-    series[1] = split <= _quantile(whole, 0.95)
+    series[0] = split <= sorted_quantile(whole, 0.05)
+    series[1] = split <= sorted_quantile(whole, 0.95)
     series[2].reshape(-1)[order] = _normal_scores(ordered)
     series[3].reshape(-1)[order.take(merge)] = _normal_scores(folded.take(merge))
 
@@ -98,9 +98,11 @@ def _diagnose_block(draws: np.ndarray) -> np.ndarray:
     return found
 
 
-def _quantile(ordered: np.ndarray, probability: float) -> np.ndarray:
-    index, share = divmod((ordered.shape[1] - 1) * probability, 1)
-    low, high = ordered[:, int(index), None], ordered[:, int(index) + 1, None]
+def sorted_quantile(ordered: np.ndarray, probability: float) -> np.ndarray:
+    """Along a sorted last axis, which keeps a length of one. NumPy's own would partition it again."""
+    last = ordered.shape[-1] - 1
+    index, share = divmod(last * probability, 1)
+    low, high = ordered[..., int(index), None], ordered[..., min(int(index) + 1, last), None]
     return np.where(low == high, low, (1 - share) * low + share * high)
 
 

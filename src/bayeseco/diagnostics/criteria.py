@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import logsumexp
 
 from ..errors import ModelError
 from .pareto import body_length, pareto_limit, smooth_tail
@@ -32,6 +33,8 @@ class Criterion:
         The number of posterior draws behind it.
     pareto_k
         For LOO, the Pareto shape of each column's importance ratios; 0 where its value is exact.
+    groups
+        Each column's group, when whole groups were left out. Standard errors then count groups.
     """
 
     name: str
@@ -40,6 +43,7 @@ class Criterion:
     weights: np.ndarray
     draws: int
     pareto_k: np.ndarray | None = None
+    groups: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         for array in vars(self).values():
@@ -54,7 +58,7 @@ class Criterion:
     @property
     def se(self) -> float:
         """The standard error of ``value``."""
-        return _total_se(self.pointwise, self.weights)
+        return _total_se(self.pointwise, self.weights, self.groups)
 
     @property
     def penalty(self) -> float:
@@ -71,6 +75,16 @@ class Criterion:
         """The positions of the columns whose Pareto k (LOO) or penalty (WAIC) is too high."""
         figures = self.pointwise_penalty if self.pareto_k is None else self.pareto_k
         return np.flatnonzero((figures > self._limit) & (self.weights > 0))
+
+    def spread(self, columns: np.ndarray, weights: np.ndarray) -> Self:
+        """A copy with the values of these columns, which may repeat, under new weights."""
+        return dataclasses.replace(
+            self,
+            pointwise=self.pointwise[columns],
+            pointwise_penalty=self.pointwise_penalty[columns],
+            weights=frequencies(weights, len(columns)),
+            pareto_k=None if self.pareto_k is None else self.pareto_k[columns],
+        )
 
     def with_refits(self, columns: ArrayLike, elpd: ArrayLike) -> Self:
         """A copy in which some columns have the exact log predictive density of a fit made without them."""
@@ -98,7 +112,7 @@ class Criterion:
         figure, step = (
             ("The penalty", "Use loo() instead.")
             if self.pareto_k is None
-            else ("Pareto k", "Look at them (.unreliable), then refit without each or try a wider family.")
+            else ("Pareto k", "Look at them (.unreliable), then use loo(refit=True) or a wider family.")
         )
         return (
             f"{text}\n{figure} is above {self._limit:.2g} for {doubtful:.0f} of {total:.0f} observations, "
@@ -139,6 +153,19 @@ def loo(blocks: Iterable[np.ndarray], weights: ArrayLike | None = None) -> Crite
     return Criterion("LOO", -2 * elpd, penalty, frequencies(weights, len(elpd)), draws, k)
 
 
+def log_predictive_density(blocks: Iterable[np.ndarray]) -> np.ndarray:
+    """The log of each observation's mean likelihood, from blocks like those of ``waic``.
+
+    Examples
+    --------
+    >>> log_predictive_density(np.full((4, 100, 2), -1.0))
+    array([-1., -1.])
+    """
+    return np.concatenate(
+        [logsumexp(block, axis=(0, 1)) - np.log(block[..., 0].size) for block in _each(blocks)]
+    )
+
+
 def difference_se(first: Criterion, second: Criterion) -> float:
     """The standard error of ``first.value - second.value``, from their differences for each observation.
 
@@ -149,13 +176,19 @@ def difference_se(first: Criterion, second: Criterion) -> float:
     """
     if not np.array_equal(first.weights, second.weights):
         raise ModelError("These criteria are for different observations. Fit both models to the same rows.")
-    return _total_se(first.pointwise - second.pointwise, first.weights)
+    return _total_se(first.pointwise - second.pointwise, first.weights, first.groups)
 
 
-def _total_se(pointwise: np.ndarray, weights: np.ndarray) -> float:
-    count = weights.sum()
-    squares = weights @ (pointwise - weights @ pointwise / count) ** 2
+def _total_se(pointwise: np.ndarray, weights: np.ndarray, groups: np.ndarray | None) -> float:
+    deviations = pointwise - weights @ pointwise / weights.sum()
+    if groups is not None:
+        deviations, weights = np.bincount(groups, weights * deviations), np.bincount(groups, weights) > 0
+    count, squares = weights.sum(), weights @ deviations**2
     return float(np.sqrt(count * squares / (count - 1))) if count > 1 else np.nan
+
+
+def _each(blocks: Iterable[np.ndarray]) -> Iterable[np.ndarray]:
+    return map(np.asarray, [blocks] if isinstance(blocks, np.ndarray) and blocks.ndim < 4 else blocks)
 
 
 def _by_observation(
@@ -163,8 +196,7 @@ def _by_observation(
 ) -> tuple[np.ndarray, int]:
     """Apply ``terms`` to private copies (observation, draw), and join its results."""
     found, done, draws = [], 0, 0
-    for given in [blocks] if isinstance(blocks, np.ndarray) and blocks.ndim < 4 else blocks:
-        block = np.asarray(given)
+    for block in _each(blocks):
         size = block.shape[0] * block.shape[1] if block.ndim == 3 else 0
         if size < 2 or draws not in (0, size):
             raise ModelError(

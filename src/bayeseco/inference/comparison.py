@@ -6,13 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayeseco.diagnostics import akaike_weights, difference_se
+from bayeseco.diagnostics import Criterion, akaike_weights, difference_se
 from bayeseco.errors import ConvergenceWarning, ModelError, listed, suggest, warn
 from bayeseco.inference.fit import Fit
 from bayeseco.likelihood import Estimate
 
 
-def compare(models: Mapping[str, Any], criterion: str | None = None, *, c_hat: float = 1.0) -> pd.DataFrame:
+def compare(
+    models: Mapping[str, Any], criterion: str | None = None, *, c_hat: float = 1.0, **options: Any
+) -> pd.DataFrame:
     """A table of models, best first, with differences from the best and Akaike weights.
 
     Parameters
@@ -20,10 +22,12 @@ def compare(models: Mapping[str, Any], criterion: str | None = None, *, c_hat: f
     models
         Fits or estimates by name.
     criterion
-        ``"waic"`` (the default) or ``"loo"`` for fits. ``"aic"`` (the default), ``"aicc"``, ``"qaic"`` or
-        ``"qaicc"`` for estimates.
+        ``"waic"`` (the default), ``"loo"`` or ``"kfold"`` for fits. ``"aic"`` (the default), ``"aicc"``,
+        ``"qaic"`` or ``"qaicc"`` for estimates.
     c_hat
         The overdispersion that the last two divide the log-likelihood by. It counts as a parameter.
+    options
+        Passed to `Fit.loo` or `Fit.kfold`, such as ``refit=True`` or ``by="site"``. All fits share the folds.
 
     Examples
     --------
@@ -33,16 +37,30 @@ def compare(models: Mapping[str, Any], criterion: str | None = None, *, c_hat: f
     >>> be.compare(fits).index.tolist()
     ['eggs ~ breed', 'eggs ~ 1']
     """
+    table, _ = scored(models, criterion, c_hat, options)
+    return table.sort_values("difference", kind="stable")
+
+
+def scored(
+    models: Mapping[str, Any], criterion: str | None, c_hat: float, options: dict[str, Any]
+) -> tuple[pd.DataFrame, list[Criterion]]:
+    """The table in the models' own order, and the criteria behind it if they are fits."""
+    criteria = []
     if not isinstance(models, Mapping) or not models:
         raise ModelError("Give the models in a dict by name, as in compare({'null': fit0, 'rain': fit1}).")
     if all(isinstance(each, Fit) for each in models.values()):
         _require_same(
             {name: (fit.model.n_observations, fit.model.fingerprint) for name, fit in models.items()}
         )
-        table = _of_fits(models, _chosen(criterion, ["waic", "loo"], c_hat))
+        name = _chosen(criterion, ["waic", "loo", "kfold"], c_hat, options)
+        if name == "kfold" and not isinstance(options.get("seed", 0), int):
+            options = {**options, "seed": int(np.random.default_rng(options["seed"]).integers(2**62))}
+        criteria = [getattr(fit, name)(**options) for fit in models.values()]
+        table = _of_fits(list(models), criteria, name)
     elif all(isinstance(each, Estimate) for each in models.values()):
         _require_same({name: (each.n_observations, each.observations) for name, each in models.items()})
-        table = _of_estimates(models, _chosen(criterion, ["aic", "aicc", "qaic", "qaicc"], c_hat), c_hat)
+        name = _chosen(criterion, ["aic", "aicc", "qaic", "qaicc"], c_hat, options)
+        table = _of_estimates(models, name, c_hat)
     else:
         raise ModelError(
             "Compare either results of sample() or results of mle(), not a mixture or unfitted models."
@@ -53,15 +71,17 @@ def compare(models: Mapping[str, Any], criterion: str | None = None, *, c_hat: f
             ConvergenceWarning,
         )
     table["weight"] = akaike_weights(table.iloc[:, 0])
-    return table.sort_values("difference", kind="stable").rename_axis("model")
+    return table.rename_axis("model"), criteria
 
 
-def _chosen(criterion: str | None, known: list[str], c_hat: float) -> str:
+def _chosen(criterion: str | None, known: list[str], c_hat: float, options: dict[str, Any]) -> str:
     name = (criterion or ("qaicc" if c_hat != 1 and "qaicc" in known else known[0])).lower()
     if name not in known:
         raise ModelError(f"These results cannot be compared by {criterion!r}. {suggest(name, known)}")
     if not c_hat >= 1 or (c_hat != 1 and not name.startswith("q")):
         raise ModelError(f"c_hat={c_hat} must be at least 1, and goes only with 'qaic' or 'qaicc'.")
+    if options and name not in ("loo", "kfold"):
+        raise ModelError(f"{name!r} takes no {listed(options)}. Such options go with 'loo' or 'kfold'.")
     return name
 
 
@@ -76,14 +96,13 @@ def _require_same(observations: dict[str, tuple[int | None, str | None]]) -> Non
             )
 
 
-def _of_fits(fits: Mapping[str, Fit], name: str) -> pd.DataFrame:
-    criteria = [getattr(fit, name)() for fit in fits.values()]
+def _of_fits(models: list[str], criteria: list[Criterion], name: str) -> pd.DataFrame:
     best = min(criteria, key=lambda each: each.value)
     rows = [
         (each.value, each.se, each.penalty, each.value - best.value, difference_se(each, best))
         for each in criteria
     ]
-    table = pd.DataFrame(rows, list(fits), [name, "se", "penalty", "difference", "difference_se"])
+    table = pd.DataFrame(rows, models, [name, "se", "penalty", "difference", "difference_se"])
     return table.assign(unreliable=[int(each.weights[each.unreliable].sum()) for each in criteria])
 
 

@@ -1,7 +1,7 @@
 """A posterior with its model."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -10,11 +10,12 @@ import numpy as np
 import pandas as pd
 
 from bayeseco import diagnostics
-from bayeseco.errors import ModelError
-from bayeseco.inference import simulation
+from bayeseco.errors import ModelError, listed
+from bayeseco.inference import cross_validation, simulation, units
+from bayeseco.inference.cross_validation import CrossValidation
 from bayeseco.inference.ops import NUMPY
 from bayeseco.inference.rows import Rows
-from bayeseco.posterior import Posterior
+from bayeseco.posterior import Posterior, summarised
 
 Seed = int | np.random.Generator | None
 
@@ -38,6 +39,11 @@ class Fit(Posterior):
         """The draws of the model's own parameters as (parameter, draw), chain after chain."""
         return self.values.reshape(len(self.values), -1)[: len(self.values) - len(self.derived)]
 
+    @property
+    def unidentified(self) -> tuple[str, ...]:
+        """Parameters that these data cannot tell apart, so that their posterior leans on their priors."""
+        return tuple(getattr(self.model, "unidentified", ()))
+
     def predict(
         self,
         new: Any = None,
@@ -60,16 +66,8 @@ class Fit(Posterior):
             ``"known"`` uses each row's own group effect, a new group's for an unseen level, and none if the
             grouping column is absent. ``"new"`` treats all groups as new, and ``"none"`` leaves them out.
         """
-        if not 0 < level < 1:
-            raise ModelError(f"level must be between 0 and 1, such as 0.95, but is {level}.")
         query = self.model.query(new, kind, **options)
-        tails = [(1 - level) / 2, (1 + level) / 2]
-        parts = [np.empty((3, 0))]
-        for block in query.evaluate(self.model.rows, self.parameters, seed, groups):
-            ordered = np.array(block.T, dtype=float, order="C")
-            ordered.sort()
-            parts.append(np.vstack([ordered.mean(axis=1), *(_quantile(ordered, tail) for tail in tails)]))
-        return query.labels.assign(**dict(zip(("mean", "lower", "upper"), np.hstack(parts), strict=True)))
+        return summarised(query.labels, query.evaluate(self.model.rows, self.parameters, seed, groups), level)
 
     def predict_draws(
         self,
@@ -110,9 +108,39 @@ class Fit(Posterior):
         """The widely applicable information criterion, conditional on group effects."""
         return self._waic
 
-    def loo(self) -> diagnostics.Criterion:
-        """Leave-one-out cross-validation by Pareto-smoothed importance sampling."""
-        return self._loo
+    def loo(self, refit: bool = False, *, seed: Seed = 0, **settings: Any) -> diagnostics.Criterion:
+        """Leave-one-out cross-validation by Pareto-smoothed importance sampling.
+
+        With ``refit``, the model is sampled again without each observation whose Pareto k is too high, which
+        gives its exact value. ``settings`` go to ``sample``.
+        """
+        if settings and not refit:
+            raise ModelError(f"loo() takes {listed(settings)} only with refit=True.")
+        return cross_validation.refitted_loo(self, seed, settings) if refit else self._loo
+
+    def kfold(self, k: int = 10, by: Any = None, seed: Seed = 0, **settings: Any) -> CrossValidation:
+        """Cross-validation: sample the model ``k`` times, each without a part of the data, and predict that.
+
+        Parameters
+        ----------
+        k
+            The number of folds, which is cut to the number of observations or groups.
+        by
+            A grouping factor, a column or one label for each row. Whole groups are then left out, and their
+            effects are those of a new group.
+        seed
+            The same seed gives the same folds for any model of these observations.
+        settings
+            Passed to ``sample``.
+
+        Examples
+        --------
+        >>> import bayeseco as be
+        >>> fit = be.GLMM("eggs ~ breed", be.datasets.load("hens")).sample(seed=1)
+        >>> round(fit.kfold(9).rmse)
+        2
+        """
+        return cross_validation.kfold(self, k, by, seed, settings)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fit with its model and data to one NetCDF file, which `bayeseco.load` opens."""
@@ -122,18 +150,20 @@ class Fit(Posterior):
 
     @cached_property
     def _waic(self) -> diagnostics.Criterion:
-        return diagnostics.waic(self.log_likelihoods(), self.model.rows.weights)
+        return self._criterion(diagnostics.waic)
 
     @cached_property
     def _loo(self) -> diagnostics.Criterion:
-        return diagnostics.loo(self.log_likelihoods(), self.model.rows.weights)
+        return self._criterion(diagnostics.loo)
+
+    def _criterion(self, compute: Callable[..., diagnostics.Criterion]) -> diagnostics.Criterion:
+        rows = self.model.rows
+        first, kinds = units.alike(rows)
+        merged = rows.take(first) if len(first) < len(rows) else rows
+        return compute(self.log_likelihoods(merged)).spread(kinds, rows.weights)
 
     def _heading(self) -> str:
         return repr(self.model)
 
-
-def _quantile(ordered: np.ndarray, probability: float) -> np.ndarray:
-    """Of sorted rows. NumPy's own would partition them again."""
-    below, part = divmod(probability * (ordered.shape[1] - 1), 1)
-    low, high = ordered[:, int(below)], ordered[:, min(int(below) + 1, ordered.shape[1] - 1)]
-    return np.where(low == high, low, (1 - part) * low + part * high)
+    def _notes(self) -> Mapping[str, str]:
+        return dict.fromkeys(self.unidentified, "not identified")

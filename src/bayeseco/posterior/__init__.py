@@ -1,5 +1,5 @@
 """Summaries of draws, whichever sampler made them."""
 
-from .draws import Posterior, interval
+from .draws import Posterior, interval, summarised
 
-__all__ = ["Posterior", "interval"]
+__all__ = ["Posterior", "interval", "summarised"]

@@ -10,7 +10,14 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
-from ..diagnostics.convergence import DIVERGENT_LIMIT, LEAST_DRAWS, LEAST_ESS, MOST_R_HAT, diagnose
+from ..diagnostics.convergence import (
+    DIVERGENT_LIMIT,
+    LEAST_DRAWS,
+    LEAST_ESS,
+    MOST_R_HAT,
+    diagnose,
+    sorted_quantile,
+)
 from ..errors import ModelError, listed, suggest
 from .deriving import apply
 from .printing import as_text
@@ -27,7 +34,17 @@ def interval(draws: np.ndarray, level: float) -> np.ndarray:
     """The lower and upper ends of the equal-tailed credible interval, along the last axis."""
     if not 0 < level < 1:
         raise ModelError(f"level must be between 0 and 1, such as 0.95, but is {level}.")
-    return np.quantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=-1)
+    ordered = np.array(draws, dtype=float, order="C")
+    ordered.sort()
+    ends = np.stack([sorted_quantile(ordered, tail)[..., 0] for tail in ((1 - level) / 2, (1 + level) / 2)])
+    return np.where(np.isnan(ordered[..., -1]), np.nan, ends)
+
+
+def summarised(labels: pd.DataFrame, blocks: Iterable[np.ndarray], level: float) -> pd.DataFrame:
+    """The labels with each row's ``mean``, ``lower`` and ``upper``, from blocks of (draw, some rows)."""
+    parts = [np.vstack([block.mean(axis=0), interval(block.T, level)]) for block in blocks]
+    mean, lower, upper = np.hstack([np.empty((3, 0)), *parts])
+    return labels.assign(mean=mean, lower=lower, upper=upper)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -127,6 +144,23 @@ class Posterior:
             vars(new)["_diagnostics"] = np.vstack([self._diagnostics, diagnose(draws)])
         return new
 
+    def thin(self, draws: int) -> Self:
+        """A copy with about so many draws in all, evenly spaced in each chain, for quicker work on big data.
+
+        Examples
+        --------
+        >>> Posterior(("mu",), np.zeros((1, 4, 1000))).thin(400).draws("mu").shape
+        (4, 100)
+        """
+        if not isinstance(draws, int | np.integer) or draws < 2:
+            raise ModelError(f"thin takes the number of draws to keep, such as 400, not {draws!r}.")
+        _, chains, length = self.values.shape
+        if draws >= chains * length:
+            return self
+        kept = np.linspace(0, length - 1, -(-draws // chains)).astype(int)
+        divergent = None if self.divergent is None else self.divergent[:, kept]
+        return dataclasses.replace(self, values=self.values.take(kept, axis=2), divergent=divergent)
+
     @property
     def converged(self) -> bool:
         """Whether R-hat ≤ 1.01, bulk and tail ESS ≥ 400, and under 0.1% of transitions diverged."""
@@ -199,11 +233,11 @@ class Posterior:
         table[:, 4:] = self._diagnostics[rows]
         for first in range(0, len(rows), SUMMARY_BLOCK):
             block = slice(first, first + SUMMARY_BLOCK)
-            draws = np.sort(self.values[rows[block]].reshape(-1, self.values[0].size))
+            draws = self.values[rows[block]].reshape(-1, self.values[0].size)
             with np.errstate(invalid="ignore"):
                 table[block, 0], table[block, 1] = draws.mean(axis=1), draws.std(axis=1, ddof=1)
                 table[block, 2:4] = interval(draws, level).T
-            table[block, 1][draws[:, 0] == draws[:, -1]] = 0  # Not the rounding error of the mean.
+            table[block, 1][draws.min(axis=1) == draws.max(axis=1)] = 0  # Not the mean's rounding error.
         return pd.DataFrame(table, pd.Index([self.names[row] for row in rows], name="parameter"), COLUMNS)
 
     def _faults(self) -> Iterator[str]:
