@@ -143,13 +143,23 @@ class Estimate:
         lower, upper = np.nan_to_num(ends, neginf=centre - reach, posinf=centre + reach)
         return np.linspace(lower, upper, points)
 
+    def _heading(self) -> str:
+        return f"Maximum likelihood, with 95% Wald intervals{'' if self.converged else ' (NOT CONVERGED)'}"
+
+    def _marks(self) -> dict[str, str]:
+        """A few words to print beside some parameters, by name."""
+        return {}
+
     def __repr__(self) -> str:
         count = f"{self.n_parameters} parameter{'s' * (self.n_parameters != 1)}"
         aicc = "AICc needs n=" if self.n_observations is None else f"AICc {self.aicc:.2f}"
+        table, marks = self.summary(), self._marks()
+        if marks:
+            table["note"] = [marks.get(name, "") for name in self.names]
         return "\n".join(
             [
-                f"Maximum likelihood, with 95% Wald intervals{'' if self.converged else ' (NOT CONVERGED)'}",
-                self.summary().to_string(float_format=lambda value: f"{value:.5g}"),
+                self._heading(),
+                table.to_string(float_format=lambda value: f"{value:.5g}", index_names=False),
                 f"log-likelihood {self.log_likelihood:.3f}, {count}, AIC {self.aic:.2f}, {aicc}",
                 *self.notes,
             ]

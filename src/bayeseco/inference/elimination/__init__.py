@@ -1,0 +1,1 @@
+"""Cholesky factors for group effects, which stay sparse for nested terms."""
