@@ -1,7 +1,6 @@
 """Posterior densities and intervals."""
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import cast
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -153,24 +152,7 @@ def chosen(
 def legend(place: Figure | Axes, labels: Collection[str]) -> None:
     """A key to the colours, above the plot."""
     handles = [Line2D([], [], color=style.colour(index)) for index in range(len(labels))]
-    texts = [style.label(label, 28) for label in labels]
-    inches = place.bbox.width / cast(Figure, place.figure).dpi
-    columns = max(1, int(inches / (0.45 + 0.075 * min(28, max(map(len, texts))))))
-    where = (
-        {"loc": "lower center", "bbox_to_anchor": (0.5, 1)}
-        if isinstance(place, Axes)
-        else {"loc": "outside upper center"}
-    )
-    place.legend(
-        handles,
-        texts,
-        ncols=columns,
-        frameon=False,
-        fontsize="small",
-        handlelength=1.2,
-        columnspacing=1,
-        **where,
-    )
+    style.key(place, handles, [style.label(label, 28) for label in labels])
 
 
 def _labelled(posterior: Posteriors) -> Mapping[str, Posterior]:

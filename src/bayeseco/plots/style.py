@@ -1,20 +1,29 @@
 """The one look that all plots share."""
 
 import textwrap
+from collections.abc import Sequence
+from typing import Any, cast
 
 import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 # The Okabe-Ito colours, which readers with any common colour blindness can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 NEGATIVE, POSITIVE = COLOURS[:2]
-GREY = "#7F7F7F"
+GREY, NOTE = "#7F7F7F", "#555555"
+DASHES = ("-", "--", ":", "-.")
 BAND_ALPHA = 0.22
 
 
 def colour(index: int) -> str:
     return COLOURS[index % len(COLOURS)]
+
+
+def dashes(index: int) -> Any:
+    """A line style to go with `colour`, for print in grey and for lines that lie on one another."""
+    return DASHES[index % len(DASHES)]
 
 
 def label(text: object, width: int = 40) -> str:
@@ -40,3 +49,31 @@ def panels(
     if fig is None:
         fig = plt.figure(figsize=(size[0] * columns, size[1] * rows), layout="constrained")
     return fig, [axes(fig.add_subplot(rows, columns, index + 1)) for index in range(count)]
+
+
+def key(place: Figure | Axes, handles: Sequence[Any], texts: Sequence[str]) -> None:
+    """A legend above the plot, in as many columns as fit."""
+    widths = sorted((0.55 + 0.065 * max(map(len, text.split("\n"))) for text in texts), reverse=True)
+    columns = max(1, sum(sum(widths[: count + 1]) <= _inches(place) for count in range(len(widths))))
+    where: dict[str, Any] = {"loc": "lower center", "bbox_to_anchor": (0.5, 1)}
+    if not isinstance(place, Axes):
+        outside = isinstance(place.figure.get_layout_engine(), ConstrainedLayoutEngine)
+        where = {"loc": "outside upper center" if outside else "upper center"}
+    look = {"frameon": False, "fontsize": "small", "handlelength": 1.8, "columnspacing": 1}
+    place.legend(handles, texts, ncols=columns, **look, **where)
+
+
+def category_ticks(ax: Axes, names: Sequence[str]) -> None:
+    """Names at 0, 1, 2 and so on along the x axis, turned if they do not fit side by side."""
+    room = int(_inches(ax) / len(names) / 0.085)
+    words = [word for name in names for word in name.split()]
+    if max(map(len, words), default=0) <= room and max(map(len, names)) <= 3 * room:
+        ax.set_xticks(range(len(names)), [label(name, max(room, 1)) for name in names])
+    else:
+        texts = [label(name, 20 if room > 4 else 40) for name in names]
+        ax.set_xticks(range(len(names)), texts, rotation=90, fontsize="small")
+    ax.set_xlim(-0.5, len(names) - 0.5)
+
+
+def _inches(place: Figure | Axes) -> float:
+    return place.bbox.width / cast(Figure, place.figure).dpi
