@@ -1,0 +1,57 @@
+"""A Poisson or negative binomial count as one part of a larger model, and measures of its fit."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from bayeseco.errors import ModelError, suggest
+from bayeseco.inference.process import Process
+from bayeseco.inference.rows import Arrays
+from bayeseco.models import predictor
+from bayeseco.models.families import FAMILIES, Family
+from bayeseco.models.links import LINKS
+
+Discrepancies = dict[str, tuple[np.ndarray, np.ndarray]]
+
+
+def family(name: str) -> Family:
+    known = [each.name for each in FAMILIES.values() if each.support == "count"]
+    if name not in known:
+        raise ModelError(f"This model has no family {name!r}. {suggest(name, known)}")
+    return FAMILIES[name]
+
+
+def extras(family: Family, priors: predictor.Priors) -> dict[str, Process]:
+    return {name: predictor.constant(default(name, 1.0), priors) for name, default in family.extras.items()}
+
+
+def log_density(xp: Any, family: Family, log_mean: Any, eta: Arrays, data: Arrays) -> Any:
+    return family.log_density(xp, LINKS["log"], {**eta, "mean": log_mean}, data)
+
+
+def draw(rng: np.random.Generator, family: Family, log_mean: np.ndarray, eta: Arrays) -> np.ndarray:
+    return family.random(rng, np.exp(log_mean), {name: np.exp(eta[name]) for name in family.extras}, {})
+
+
+def freeman_tukey(y: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    """A squared distance that, unlike Pearson's, is not ruled by the smallest expected counts."""
+    return (np.sqrt(y) - np.sqrt(expected)) ** 2
+
+
+def discrepancies(
+    model: Any,
+    misfit: Callable[[np.ndarray, Arrays, Arrays], Arrays],
+    values: np.ndarray,
+    rng: np.random.Generator,
+) -> Discrepancies:
+    """Totals of ``misfit(y, predictors, data)`` over units, for the data and for a replicate of each draw."""
+    names: list[str] = []
+
+    def both(eta: Arrays, data: Arrays) -> np.ndarray:
+        observed, replicated = (misfit(y, eta, data) for y in (data["y"], model.random(eta, data, rng)))
+        names[:] = observed
+        return np.stack([*observed.values(), *replicated.values()], axis=-1)
+
+    totals = np.sum([block.sum(axis=1) for block in model.rows.evaluate(both, values, rng)], axis=0).T
+    return {name: (totals[at], totals[len(names) + at]) for at, name in enumerate(names)}

@@ -1,0 +1,179 @@
+"""Seed or cone counts of plants that bear nothing until they mature."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayeseco.data.tables import as_frame
+from bayeseco.errors import DataError, ModelError
+from bayeseco.formula import complete_rows, row_name
+from bayeseco.formula.table import Table
+from bayeseco.inference.ops import NUMPY
+from bayeseco.inference.protocol import Query
+from bayeseco.inference.rows import Arrays, Rows
+from bayeseco.models import counting, predictor
+from bayeseco.models.families import zero_inflated
+from bayeseco.models.model import Model
+from bayeseco.models.response import counts
+
+
+class Fecundity(Model):
+    """Counts that are zero until a plant matures, and then grow with the square of its size.
+
+    A tree of size d is mature with probability Φ((d − maturation_size) / maturation_spread).
+    A mature tree bears fecundity · d² cones on average.
+
+    Parameters
+    ----------
+    data
+        A table or a path. Rows with missing values are dropped, with a warning.
+    count, size
+        The names of the two columns.
+    fecundity, maturation_size, maturation_spread
+        A formula for the log of each, such as ``"~ treatment + (1 | plot)"``.
+    family
+        ``poisson`` or ``negative_binomial``, for the count of a mature tree.
+    priors
+        By parameter name, as printed.
+
+    Examples
+    --------
+    >>> import bayeseco as be
+    >>> trees = {"diameter": [6, 8, 11, 13, 15, 17, 20, 22, 25], "cones": [0, 0, 0, 3, 0, 7, 8, 9, 14]}
+    >>> fit = be.Fecundity(trees, count="cones", size="diameter").sample(seed=1)
+    >>> fit.predict({"diameter": [20]}, "if_mature")["mean"].round().tolist()
+    [8.0]
+    """
+
+    def __init__(
+        self,
+        data: Any,
+        count: str,
+        size: str,
+        fecundity: str = "~ 1",
+        maturation_size: str = "~ 1",
+        maturation_spread: str = "~ 1",
+        family: str = "poisson",
+        priors: Mapping[str, Any] | None = None,
+    ) -> None:
+        if not (isinstance(count, str) and isinstance(size, str)) or count == size:
+            raise ModelError("count and size name two columns of the data, as in count='cones', size='dbh'.")
+        self.family, self.count, self.size = counting.family(family), count, size
+        self.texts = {
+            "fecundity": fecundity,
+            "maturation_size": maturation_size,
+            "maturation_spread": maturation_spread,
+        }
+        formulas = {name: predictor.one_sided(text, name) for name, text in self.texts.items()}
+        variables = [name for formula in formulas.values() for name in formula.variables]
+        if count in variables:
+            raise ModelError(f"{count!r} is both the count and a predictor. Remove it from the formulas.")
+        self.data = complete_rows(as_frame(data), [count, size, *variables])
+        y = counts(Table(self.data, (count,)).numbers(count), count, self.data)
+        sizes = self._sizes(self.data)
+        typical = self._typical(y, sizes)
+
+        chosen = predictor.Priors(priors)
+        processes = {
+            name: predictor.process(name, formula, self.data, chosen, "log", np.log(typical[name]))
+            for name, formula in formulas.items()
+        }
+        processes |= counting.extras(self.family, chosen)
+        chosen.refuse_unknown()
+        response = {"y": y, "size": sizes, "log_size": np.log(sizes), **self.family.statistics({"y": y})}
+        self.rows = Rows(processes, response, np.ones(len(y)))
+        self.structure = family
+        self.arguments = {"data": self.data, "count": count, "size": size, **self.texts}
+        self.arguments |= {"family": family, "priors": chosen.given}
+
+    @property
+    def title(self) -> str:
+        formulas = ", ".join(f"{name} {text}" for name, text in self.texts.items())
+        described = f"{self.count} by {self.size}, {self.family.name} family, {len(self.data)} rows"
+        return f"Fecundity: {formulas}\n{described}"
+
+    def log_likelihood(self, xp: Any, eta: Arrays, data: Arrays) -> Any:
+        density = counting.log_density(xp, self.family, _log_crop(eta, data), eta, data)
+        z = _maturity(xp, eta, data)
+        return zero_inflated(xp, density, data["y"] < 0.5, xp.log_ndtr(z), xp.log_ndtr(-z))
+
+    def random(self, eta: Arrays, data: Arrays, rng: np.random.Generator) -> np.ndarray:
+        drawn = counting.draw(rng, self.family, _log_crop(eta, data), eta)
+        return np.where(rng.standard_normal(drawn.shape) < _maturity(NUMPY, eta, data), drawn, 0)
+
+    def dataset(self, response: np.ndarray) -> pd.DataFrame:
+        return self.data.rename(columns=str).assign(**{self.count: response})
+
+    def query(self, new: Any, kind: str | None) -> Query:
+        """``"mean"``, ``"if_mature"``, ``"maturity"``, ``"mature_if_zero"`` or ``"observation"``."""
+
+        def maturity(eta: Arrays, data: Arrays, _: Any) -> np.ndarray:
+            return NUMPY.ndtr(_maturity(NUMPY, eta, data))
+
+        def if_mature(eta: Arrays, data: Arrays, _: Any) -> np.ndarray:
+            return np.exp(_log_crop(eta, data))
+
+        def mature_if_zero(eta: Arrays, data: Arrays, _: Any) -> np.ndarray:
+            z, nothing = _maturity(NUMPY, eta, data), {"y": 0.0, "constant": 0.0}
+            barren = counting.log_density(NUMPY, self.family, _log_crop(eta, data), eta, nothing)
+            return NUMPY.expit(barren + NUMPY.log_ndtr(z) - NUMPY.log_ndtr(-z))
+
+        kinds = {
+            "mean": lambda *each: maturity(*each) * if_mature(*each),
+            "if_mature": if_mature,
+            "maturity": maturity,
+            "mature_if_zero": mature_if_zero,
+            "observation": self.random,
+        }
+        function = self._kind(kind, kinds)
+        if new is None:
+            return Query(pd.DataFrame(index=self.data.index), self.rows, function)
+        frame = as_frame(new)
+        sizes = self._sizes(frame)
+        processes = {name: predictor.at(process, frame) for name, process in self.rows.processes.items()}
+        rows = Rows(processes, {"size": sizes, "log_size": np.log(sizes)}, np.ones(len(frame)))
+        return Query(pd.DataFrame(index=frame.index), rows, function)
+
+    def discrepancies(self, values: np.ndarray, rng: np.random.Generator) -> counting.Discrepancies:
+        """How far the counts of bearing trees lie from their means. Immature trees would mask it."""
+
+        def misfit(y: np.ndarray, eta: Arrays, data: Arrays) -> Arrays:
+            distance = counting.freeman_tukey(y, np.exp(_log_crop(eta, data)))
+            return {"dispersion among bearing plants": np.where(y > 0, distance, 0)}
+
+        return counting.discrepancies(self, misfit, values, rng)
+
+    def _sizes(self, frame: pd.DataFrame) -> np.ndarray:
+        sizes = Table(frame, (self.size,)).numbers(self.size)
+        if (wrong := sizes <= 0).any():
+            raise DataError(
+                f"{self.size!r} is {sizes[wrong][0]:g} in {row_name(frame, int(wrong.argmax()))}, but a size "
+                "must be above 0. Give it as measured, not centred or logged, or drop the row."
+            )
+        return sizes
+
+    def _typical(self, y: np.ndarray, sizes: np.ndarray) -> dict[str, float]:
+        """Rough values in the data's own units, where the search starts and default priors are centred."""
+        if not y.any():
+            raise DataError(f"{self.count!r} is 0 in every row, so there is nothing to model.")
+        if np.ptp(sizes) == 0:
+            raise DataError(
+                f"{self.size!r} is {sizes[0]:g} in every row, so maturation cannot be related to it. "
+                "Use GLMM with zero_inflation='~ 1'."
+            )
+        return {
+            "fecundity": y.sum() / np.sum(sizes[y > 0] ** 2),
+            "maturation_size": np.quantile(sizes, np.mean(y == 0)),
+            "maturation_spread": sizes.std(),
+        }
+
+
+def _log_crop(eta: Arrays, data: Arrays) -> Any:
+    return eta["fecundity"] + 2 * data["log_size"]
+
+
+def _maturity(xp: Any, eta: Arrays, data: Arrays) -> Any:
+    """The probit of the chance of being mature."""
+    return (data["size"] - xp.exp(eta["maturation_size"])) * xp.exp(-eta["maturation_spread"])

@@ -1,0 +1,82 @@
+"""The single-season occupancy model of MacKenzie et al. (2002)."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from bayeseco.inference.ops import NUMPY
+from bayeseco.inference.rows import Arrays
+from bayeseco.models.families import zero_inflated
+from bayeseco.models.survey_model import SurveyModel, log_missed
+from bayeseco.models.surveys import read_survey
+
+
+class Occupancy(SurveyModel):
+    """Where a species lives, from repeated visits that can miss it.
+
+    Parameters
+    ----------
+    detections
+        A table, array or path with a row for each site and a column for each visit: 1 for detected, 0 for
+        not, and empty for a missed visit. A column or the index may identify the sites.
+    occupancy, detection
+        A formula for the log odds of each. Detection may use covariates of visits, and ``visit`` itself.
+    sites
+        Covariates with a row for each site.
+    visits
+        Covariates of visits: a long table with columns for the site and the ``visit``, a wide one with
+        columns such as ``wind1, wind2``, or a dict of tables shaped like ``detections``.
+    priors
+        By parameter name, as printed.
+    site
+        The column that identifies sites, if it is not recognised.
+
+    Examples
+    --------
+    >>> import bayeseco as be
+    >>> seen = [[1, 0, 1], [0, 0, 0], [0, 1, None], [1, 1, 0], [0, 0, 0], [0, 0, 1]] * 10
+    >>> be.Occupancy(seen).sample(seed=1).summary()["mean"].round(1).to_dict()
+    {'occupancy': 0.8, 'detection': 0.4}
+    """
+
+    state, link = "occupancy", "logit"
+
+    def __init__(
+        self,
+        detections: Any,
+        occupancy: str = "~ 1",
+        detection: str = "~ 1",
+        sites: Any = None,
+        visits: Any = None,
+        priors: Mapping[str, Any] | None = None,
+        *,
+        site: str | None = None,
+    ) -> None:
+        formulas = self._formulas(occupancy, detection)
+        survey = read_survey("detections", detections, sites, visits, site, *formulas.values(), binary=True)
+        self._build(survey, formulas, priors, 0.0, {"found": survey.y.max(axis=1)})
+
+    def log_likelihood(self, xp: Any, eta: Arrays, data: Arrays) -> Any:
+        history = xp.sum(data["y"] * eta["detection"], axis=-1) + log_missed(xp, eta, data)
+        present = xp.log_expit(eta["occupancy"])
+        return zero_inflated(xp, history, data["found"] < 0.5, present, present - eta["occupancy"])
+
+    def random(self, eta: Arrays, data: Arrays, rng: np.random.Generator) -> np.ndarray:
+        occupied = rng.logistic(size=eta["occupancy"].shape) < eta["occupancy"]
+        detected = rng.logistic(size=eta["detection"].shape) < eta["detection"]
+        return (occupied[..., None] & detected) * data["trials"].astype(np.int64)
+
+    def _given_data(self) -> dict[str, Any]:
+        def occupied(eta: Arrays, data: Arrays, _: Any) -> np.ndarray:
+            return np.maximum(data["found"], NUMPY.expit(eta["occupancy"] + log_missed(NUMPY, eta, data)))
+
+        return {"occupied": occupied}
+
+    def _misfit(self, y: np.ndarray, eta: Arrays, data: Arrays) -> Arrays:
+        """Among sites with a detection, the variance of their totals beyond what the model gives them."""
+        chance, total = NUMPY.expit(eta["detection"]) * data["trials"], y.sum(axis=-1)
+        found, mean = -np.expm1(log_missed(NUMPY, eta, data)), chance.sum(axis=-1)
+        variance = (np.sum(chance * (1 - chance), axis=-1) + mean**2) / found - (mean / found) ** 2
+        excess = np.where(total > 0, (total - mean / found) ** 2 - variance, 0)
+        return {"variation in detection between sites": excess}

@@ -1,0 +1,118 @@
+"""What models of repeated visits share: a state at each site, and detection on each visit."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayeseco.data.tables import as_frame
+from bayeseco.errors import DataError, ModelError, listed
+from bayeseco.formula import Formula
+from bayeseco.inference.process import TO_NATURAL
+from bayeseco.inference.protocol import Query
+from bayeseco.inference.rows import Arrays, Rows
+from bayeseco.models import counting, predictor
+from bayeseco.models.families import Family
+from bayeseco.models.model import Model
+from bayeseco.models.surveys import Survey
+
+
+def log_missed(xp: Any, eta: Arrays, data: Arrays) -> Any:
+    """The log probability of going undetected on every visit that was made."""
+    return xp.sum(data["trials"] * xp.log_expit(-eta["detection"]), axis=-1)
+
+
+class SurveyModel(Model):
+    """Sites are the units. ``data["trials"]`` is 1 for a visit made; it and ``y`` are 0 for one missed."""
+
+    state: str
+    link: str
+
+    @property
+    def title(self) -> str:
+        formulas = ", ".join(f"{name} {self.arguments[name]}" for name in (self.state, "detection"))
+        made, family = self.survey.made, f"; {self.structure} family" * bool(self.structure)
+        return (
+            f"{type(self).__name__}: {formulas}\n{len(made)} sites, {made.sum()} of {made.size} visits made "
+            f"(columns {listed(self.survey.table.columns)}){family}"
+        )
+
+    def dataset(self, response: np.ndarray) -> pd.DataFrame:
+        table, made = self.survey.table, self.survey.made
+        return pd.DataFrame(
+            response if made.all() else np.where(made, response, np.nan), table.index, table.columns
+        )
+
+    def query(self, new: Any, kind: str | None) -> Query:
+        """The state, ``"detection"``, or the state of each surveyed site given what was seen there."""
+        links, given_data = {self.state: self.link, "detection": "logit"}, self._given_data()
+        name = self._kind(kind, {each: each for each in (*links, *given_data)})
+        labels = pd.DataFrame(index=self.survey.table.index)
+        if name in given_data:
+            if new is not None:
+                raise ModelError(
+                    f"{name!r} rests on what was seen at the surveyed sites. Leave out the new rows, or "
+                    f"predict {self.state!r} for them."
+                )
+            return Query(labels, self.rows, given_data[name])
+        process = self.rows.processes[name]
+        if new is not None:
+            frame = as_frame(new)
+            labels, process = pd.DataFrame(index=frame.index), predictor.at(process, frame)
+        elif name == "detection":
+            labels, process = pd.DataFrame(index=self.survey.visits.index), process.select(self.survey.made)
+        rows = Rows({name: process}, {}, np.ones(len(labels)))
+        return Query(labels, rows, lambda eta, *_: TO_NATURAL[links[name]](eta[name]))
+
+    def discrepancies(self, values: np.ndarray, rng: np.random.Generator) -> counting.Discrepancies:
+        return counting.discrepancies(self, self._misfit, values, rng)
+
+    def _given_data(self) -> dict[str, Any]:
+        """Predictions for the surveyed sites that take their own observations into account."""
+        raise NotImplementedError
+
+    def _misfit(self, y: np.ndarray, eta: Arrays, data: Arrays) -> Arrays:
+        """Named measures of how badly each draw fits each site."""
+        raise NotImplementedError
+
+    def _formulas(self, state: str, detection: str) -> dict[str, Formula]:
+        texts = {self.state: state, "detection": detection}
+        return {name: predictor.one_sided(text, name) for name, text in texts.items()}
+
+    def _build(
+        self,
+        survey: Survey,
+        formulas: dict[str, Formula],
+        priors: Mapping[str, Any] | None,
+        location: float,
+        data: Arrays,
+        family: Family | None = None,
+    ) -> None:
+        self.survey, made, chosen = survey, survey.made, predictor.Priors(priors)
+        state = predictor.process(self.state, formulas[self.state], survey.sites, chosen, self.link, location)
+        detection = predictor.process("detection", formulas["detection"], survey.visits, chosen, "logit")
+        # A missed visit borrows the covariates of one that was made, and counts for nothing.
+        row = np.maximum(np.cumsum(made).reshape(made.shape) - 1, 0)
+        first = row[np.arange(len(made)), made.argmax(axis=1)]
+        processes = {self.state: state, "detection": detection.select(np.where(made, row, first[:, None]))}
+        processes |= counting.extras(family, chosen) if family else {}
+        chosen.refuse_unknown()
+        if not any(str(name).startswith("detection") for name in chosen.given):
+            self._require_information()
+        self.rows = Rows(processes, {"y": survey.y, "trials": made * 1.0, **data}, np.ones(len(made)))
+        self.structure = family.name if family else ""
+        self.arguments = {**survey.arguments, **{name: each.text for name, each in formulas.items()}}
+        self.arguments |= {"priors": chosen.given, **({"family": family.name} if family else {})}
+
+    def _require_information(self) -> None:
+        causes = {
+            "No site was visited twice": self.survey.made.sum(axis=1).max() < 2,
+            "Nothing was ever detected": not self.survey.y.any(),
+        }
+        for cause, holds in causes.items():
+            if holds:
+                raise DataError(
+                    f"{cause}, so these data cannot tell {self.state} from detection. Give what other "
+                    "studies say as a prior, such as priors={'detection': be.Beta(12, 8)}."
+                )
