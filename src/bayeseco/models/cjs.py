@@ -1,0 +1,224 @@
+"""The Cormack-Jolly-Seber model of survival from the recaptures of marked animals."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayeseco.compiled import source_hash
+from bayeseco.data.histories import Histories
+from bayeseco.data.history_files import read_histories
+from bayeseco.data.tables import as_frame
+from bayeseco.errors import DataError, ModelError
+from bayeseco.inference.ops import NUMPY
+from bayeseco.inference.protocol import Query
+from bayeseco.inference.reduction import SHARE_ABOVE_CELLS, distinct
+from bayeseco.inference.rows import Arrays, Rows
+from bayeseco.models import cjs_predictions, cjs_simulation, predictor
+from bayeseco.models.cjs_fixed import CERTAIN, read_fixed
+from bayeseco.models.cjs_likelihood import Form
+from bayeseco.models.cjs_rates import Rate
+from bayeseco.models.cjs_variables import Variables
+from bayeseco.models.model import Model
+
+MOST_UNITS = 100_000  # Past this many rows, covariates that no formula uses stop telling animals apart.
+COMPILED_SOURCES = ("cjs_likelihood.py", "cjs_recurrence.py")
+
+
+class CJS(Model):
+    """Apparent survival and detection from encounter histories, each with a formula on the logit scale.
+
+    A formula may name covariates of the histories, columns of ``occasions``, and the built-in variables
+    ``time``, ``trend``, ``cohort``, ``since_marking``, ``age``, ``newly_marked`` and ``seen_last``.
+
+    Parameters
+    ----------
+    histories
+        `Histories`, a path for `read_histories`, or a table with the histories in a column ``ch``.
+    survival, detection
+        Formulas such as ``"~ sex + (1 | time)"``. Survival is for one unit of time.
+    occasions
+        Time covariates, with a row for each occasion or for each interval.
+    priors
+        By parameter name. A constant's is on the probability scale: ``{"survival": Beta(26, 20)}``.
+    fixed
+        Probabilities that are known, by occasion or by condition: ``{"detection": {5: 0, "age < 1": 0}}``.
+    age
+        The covariate that holds each animal's age at marking, unless it is called ``age``.
+
+    Examples
+    --------
+    >>> import bayeseco as be
+    >>> dippers = be.datasets.load("dipper_marray")
+    >>> fit = be.CJS(dippers, survival="~ flood", occasions={"flood": [0, 1, 1, 0, 0, 0]}).sample(seed=1)
+    >>> fit.predict({"flood": [0, 1]})["mean"].round(1).tolist()
+    [0.6, 0.5]
+    """
+
+    def __init__(
+        self,
+        histories: Any,
+        survival: str = "~ 1",
+        detection: str = "~ 1",
+        occasions: Any = None,
+        priors: Mapping[str, Any] | None = None,
+        fixed: Mapping[str, Any] | None = None,
+        age: str | None = None,
+    ) -> None:
+        if isinstance(histories, str | os.PathLike):
+            histories = read_histories(histories)
+        elif not isinstance(histories, Histories):
+            histories = Histories.from_frame(histories)
+        if not histories.n_releases:
+            raise DataError("No animal was released before the last occasion, so none could be recaptured.")
+        occasions = None if occasions is None else as_frame(occasions).copy()
+        texts = {"survival": survival, "detection": detection}
+        formulas = {name: predictor.one_sided(text, name) for name, text in texts.items()}
+        known = read_fixed(fixed, histories.occasions)
+        parts = [*formulas.values(), *(one for each in known.values() for one in each)]
+        names = list(dict.fromkeys(name for part in parts for name in part.variables))
+        self.histories = _distinct_animals(histories, names, occasions, age)
+        """The histories, with one row for each unit of the likelihood and of ``loo().pointwise``."""
+
+        variables, chosen = Variables(self.histories, occasions, age), predictor.Priors(priors)
+        for name in names:
+            if variables.keys([name]) and variables.source(name) != "animal":
+                histories.require_individuals(f"a model with {name!r}")
+        self.rates = {name: Rate(name, formulas[name], known[name], variables, chosen) for name in texts}
+        chosen.refuse_unknown()
+        self._kinds = distinct([rate.kinds for rate in self.rates.values()], len(self.histories.counts))
+        self._form = self._cheapest_form()
+        processes = {name: rate.by_animal(self._form.name == "steady") for name, rate in self.rates.items()}
+        self.rows = Rows(processes, self._form.data(self.histories), self.histories.counts.astype(float))
+        if not self.rows.names:
+            raise ModelError("These formulas and fixed values leave nothing to estimate. Free one of them.")
+        if fixed:
+            self._refuse_impossible()
+
+        sources = [source_hash(Path(__file__).with_name(name)) for name in COMPILED_SOURCES]
+        self.structure = f"{self._form} {sources}"
+        self.poolable = False
+        self.arguments = {
+            "histories": self.histories,
+            **texts,
+            "occasions": occasions,
+            "priors": chosen.given,
+            "fixed": fixed,
+            "age": age,
+        }
+
+    @property
+    def title(self) -> str:
+        formulas = ", ".join(f"{name} {rate.formula}" for name, rate in self.rates.items())
+        lines = [f"Cormack-Jolly-Seber: {formulas}", self.histories._heading().partition("\n")[0]]
+        if (self.histories.intervals != 1).any():
+            lines[-1] += "; survival is for one unit of time"
+        for name, rate in self.rates.items():
+            lines += [f"{name} is fixed at {each.value:g} {each.text}" for each in rate.fixed]
+            if "age" in rate.formula.variables and rate.variables.source("age") == "built-in":
+                lines.append(f"age is the column {rate.variables.age!r} at marking, plus the time since")
+        return "\n".join(dict.fromkeys(lines))
+
+    @property
+    def data(self) -> pd.DataFrame:
+        """The covariates of each row of `histories`."""
+        return self.histories.covariates
+
+    @property
+    def observed(self) -> np.ndarray:
+        animals, codes = self.histories, self.histories.captures.copy()
+        codes[animals.lost, animals.last[animals.lost]] = cjs_simulation.LOST
+        return codes
+
+    @property
+    def n_observations(self) -> int:
+        """The number of releases, as in MARK."""
+        return self.histories.n_releases
+
+    @cached_property
+    def unidentified(self) -> tuple[str, ...]:
+        """Parameters that the data cannot tell apart, such as the last survival and detection by time."""
+        from bayeseco.inference.identifiability import unidentified
+
+        return unidentified(self)
+
+    def log_likelihood(self, xp: Any, eta: Arrays, data: Arrays) -> Any:
+        return self._form.log_likelihood(xp, eta, data)
+
+    def random(self, eta: Arrays, data: Arrays, rng: np.random.Generator) -> np.ndarray:
+        return cjs_simulation.random_histories(self.histories, eta, data, self._form.trap, rng)
+
+    def dataset(self, response: np.ndarray) -> Histories:
+        return cjs_simulation.as_histories(self.histories, response)
+
+    def discrepancies(
+        self, values: np.ndarray, rng: np.random.Generator
+    ) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+        """The Freeman-Tukey statistic of the real m-array and of a replicate, for each draw."""
+        trap = self._form.trap
+        return {
+            "m-array": cjs_simulation.freeman_tukey(self.histories, self.rows, self._kinds, trap, values, rng)
+        }
+
+    def query(
+        self,
+        new: Any,
+        kind: str | None,
+        by: str | Sequence[str] = (),
+        against: Any = None,
+        contrast: str | None = None,
+    ) -> Query:
+        """``"survival"``, ``"detection"`` or ``"life_expectancy"``.
+
+        Without ``new`` the rows are the distinct estimates, split further ``by="time"``, and without ``kind``
+        as well they are those of both survival and detection. ``against`` holds changes to the rows, and
+        gives each row's ``contrast`` with its changed self: "difference", "ratio" or "odds_ratio".
+        """
+        if new is None and kind is None and against is None and contrast is None:
+            return cjs_predictions.all_estimates(self.rates, by)
+        rate = self._kind(kind, {**self.rates, "life_expectancy": self.rates["survival"]})
+        return cjs_predictions.estimates(rate, kind == "life_expectancy", new, by, against, contrast)
+
+    def _cheapest_form(self) -> Form:
+        trap, unequal = self.rates["detection"].trap, bool((self.histories.intervals != 1).any())
+        steps, units, kinds = self.histories.n_occasions - 1, len(self._kinds), self._kinds.max() + 1
+        steady = not unequal and all(rate.timeless for rate in self.rates.values())
+        # Small problems all share one compiled form. A pooled cell costs about as much as a steady animal.
+        if kinds * steps <= SHARE_ABOVE_CELLS / 10 or kinds * (steps if steady else 4) <= units:
+            return Form("pooled", trap)
+        return Form("steady", unequal=False) if steady else Form("general", trap, unequal)
+
+    def _refuse_impossible(self) -> None:
+        """A history is impossible if its likelihood goes on falling as fixed values near 0 and 1."""
+        heights = []
+        for logit in (20, 25):
+            offsets = {name: process.offset for name, process in self.rows.processes.items()}
+            eta = {name: np.sign(each) * (np.abs(each) == CERTAIN) * logit for name, each in offsets.items()}
+            with np.errstate(divide="ignore"):
+                heights.append(self.log_likelihood(NUMPY, eta, self.rows.data))
+        if (impossible := heights[0] - heights[1] > min(1, self.histories.intervals.min())).any():
+            row = int(impossible.argmax())
+            history = "".join(map(str, self.histories.captures[row]))
+            raise DataError(
+                f"The history {history} at {self.histories.name_of(row)} is impossible with these fixed "
+                "values. Check fixed=: survival is labelled by the start of its interval."
+            )
+
+
+def _distinct_animals(
+    histories: Histories, names: list[str], occasions: pd.DataFrame | None, age: str | None
+) -> Histories:
+    """Equal animals once. All covariates count, so that models with other formulas have the same units."""
+    covariates = histories.covariates.rename(columns=str)
+    animals = cjs_simulation.collapsed(histories, [pd.factorize(each)[0] for _, each in covariates.items()])
+    if len(animals.counts) <= MOST_UNITS:
+        return animals
+    used = Variables(histories, occasions, age).columns(names) + ([age] if age else [])
+    covariates = covariates[list(dict.fromkeys(used))]
+    keys = [pd.factorize(each)[0] for _, each in covariates.items()]
+    return cjs_simulation.collapsed(replace(histories, covariates=covariates), keys)

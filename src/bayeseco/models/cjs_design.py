@@ -1,0 +1,137 @@
+"""A formula's design and default priors, on the cells of animals by intervals that can occur."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from bayeseco.distributions import Normal
+from bayeseco.errors import DataError, ModelError
+from bayeseco.formula import Design, Formula, build_design, row_name
+from bayeseco.formula.centring import centre
+from bayeseco.formula.coding import describe, width
+from bayeseco.formula.evaluate import Evaluator
+from bayeseco.formula.table import Table
+from bayeseco.inference.process import Process
+from bayeseco.inference.reduction import distinct
+from bayeseco.models import predictor
+
+NEARLY_UNIFORM = 1.5  # The sd of a normal logit whose probability is close to uniform.
+ALIASED = 1e-9
+Population = Callable[[tuple[str, ...]], tuple[pd.DataFrame, np.ndarray] | None]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Estimable(Design):
+    """A design without the interactions that cannot occur, such as old animals in the first interval."""
+
+    whole: Design
+    kept: np.ndarray
+    dropped: np.ndarray  # The other columns, as combinations of the kept ones.
+
+    def new(self, frame: pd.DataFrame) -> Design:
+        whole = self.whole.new(frame)
+        matrix = whole.matrix[:, self.kept]
+        gap = np.abs(matrix @ self.dropped - whole.matrix[:, ~self.kept]).max(axis=1, initial=0)
+        if (outside := gap > 1e-6 * np.abs(whole.matrix).max(axis=1, initial=1)).any():
+            raise DataError(
+                f"No animal has the combination of values in {row_name(frame, int(outside.argmax()))}, so "
+                f"{self.formula.text!r} says nothing about it. predict() lists those that occur."
+            )
+        return replace(self, matrix=matrix, offset=whole.offset, groups=whole.groups)
+
+
+def fitted_process(
+    name: str, formula: Formula, cells: pd.DataFrame, priors: predictor.Priors, population: Population
+) -> Process:
+    """The process with one row for each cell."""
+    if formula.is_constant:
+        return predictor.process(name, formula, cells, priors, "logit")
+    if name in priors.given:
+        raise ModelError(
+            f"A prior on {name} as a probability needs {name}='~ 1'. With {formula.text!r}, give priors on "
+            f"the logit scale, for coefficients such as '{name}.Intercept' or for '{name}.coefficients'."
+        )
+    whole = build_design(formula, cells, check_rank=False)
+    if scales := _scales(formula, population):
+        whole._learnt.update(scales)
+        whole = whole.new(cells)
+    layout = whole._layouts[0]
+    terms = np.repeat(np.arange(len(layout)), [width(term) for term in layout])
+    kept = _independent(whole.matrix, np.array([len(layout[term]) > 1 for term in terms], dtype=bool))
+    design = _estimable(whole, kept)
+    process = predictor.linear(design, priors, f"{name}.", 0.0, 1.0, (-1,), NEARLY_UNIFORM)
+    return _with_class_priors(process, design, terms[kept], priors)
+
+
+def _scales(formula: Formula, population: Population) -> dict[object, tuple[float, float]]:
+    """The mean and sd for each plain ``scale(x)``: over animals or over occasions, and not over cells."""
+    sides = (formula.terms, *(grouping.effects for grouping in formula.groupings))
+    scales: dict[object, tuple[float, float]] = {}
+    for node in {node for side in sides for term in side for factor in term for node in factor.walk()}:
+        names = tuple(dict.fromkeys(node.columns()))
+        if node.is_call("scale") and len(node.parts) == 1 and (found := population(names)):
+            frame, weights = found
+            values = Evaluator(Table(frame, names)).column(node.parts[0])
+            mean = float(np.average(values, weights=weights))
+            scales[node] = mean, float(np.sqrt(weights @ (values - mean) ** 2 / (weights.sum() - 1)))
+    return scales
+
+
+def _independent(matrix: np.ndarray, optional: np.ndarray) -> np.ndarray:
+    """Which columns to keep: all but the optional ones that earlier columns give."""
+    kept = np.ones(len(optional), dtype=bool)
+    if optional.any():
+        triangle = np.linalg.qr(matrix, mode="r")
+        lengths = np.linalg.norm(triangle, axis=0)
+        for column in range(len(optional)):
+            rest = triangle[:, column].copy()
+            if (length := np.linalg.norm(rest)) > ALIASED * lengths[column]:
+                triangle -= np.outer(rest / length, rest / length @ triangle)
+            else:
+                kept[column] = not optional[column]
+    return kept
+
+
+def _estimable(whole: Design, kept: np.ndarray) -> Estimable:
+    names, makeups, constant = describe(whole._layouts[0])
+    places = np.flatnonzero(kept)
+    matrix, names = whole.matrix[:, kept], tuple(names[place] for place in places)
+    constant = None if constant is None else constant[kept]
+    centring = centre(matrix, names, [makeups[place] for place in places], constant, check_rank=True)
+    dropped = np.zeros((len(names), 0)) if kept.all() else np.linalg.lstsq(matrix, whole.matrix[:, ~kept])[0]
+    changes = {"names": names, "matrix": matrix, "constant": constant, "centring": centring}
+    return Estimable(**vars(whole) | changes, whole=whole, kept=kept, dropped=dropped)
+
+
+def _with_class_priors(
+    process: Process, design: Design, terms: np.ndarray, priors: predictor.Priors
+) -> Process:
+    """Make the default nearly uniform on the probability in each class, such as each year of each sex.
+
+    Wide priors on contrasts would pile each year's probability at 0 and 1, and treat the first year apart.
+    """
+    if design.constant is None:
+        return process
+    binary = np.isin(design.matrix, (0, 1)).all(axis=0)
+    widest_first = np.argsort(-np.bincount(terms[binary]), kind="stable")
+    for chosen in [binary, *((design.constant != 0) | (binary & (terms == term)) for term in widest_first)]:
+        columns = design.matrix[:, chosen]
+        classes = columns[np.unique(distinct([columns], len(columns)), return_index=True)[1]]
+        if len(classes) == chosen.sum() > 1:
+            break
+    else:
+        return process
+    scalars = list(process.coefficients)
+    places = np.flatnonzero(chosen)
+    if any(scalars[place].prior is given for place in places for given in priors.given.values()):
+        return process
+    location = -float(design.offset.mean())
+    for place in places:
+        prior, note = Normal(location, NEARLY_UNIFORM), "on the logit in each class"
+        scalars[place] = replace(scalars[place], prior=prior, start=location, note=note)
+    basis = process.basis.copy()
+    basis[:, chosen] = 0
+    basis[np.ix_(chosen, chosen)] = np.linalg.inv(classes[np.lexsort(classes.T)]).round(12)
+    return replace(process, coefficients=tuple(scalars), basis=basis)

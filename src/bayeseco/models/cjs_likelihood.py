@@ -1,0 +1,103 @@
+"""The Cormack-Jolly-Seber likelihood, with the alive state summed out, in three equal forms.
+
+Each form is the cheapest for one kind of model. Column j of an array is the interval from occasion j to the
+next, with the detection at its end. Under trap dependence detection has two columns for each interval: after
+a miss, and after a capture.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bayeseco.data.histories import Histories
+from bayeseco.inference.ops import NUMPY
+from bayeseco.inference.rows import Arrays
+
+TINY = 1e-300  # Keeps a logarithm finite where it is then multiplied by zero.
+OUTSIDE, MISSED, SEEN, UNKNOWN = 0.0, 1.0, 2.0, 3.0
+
+
+@dataclass(frozen=True)
+class Form:
+    """How the likelihood is computed.
+
+    ``pooled`` is linear in the data, so that all animals with equal predictors are one row. ``steady`` sums
+    a geometric series, where nothing changes with time. ``general`` takes one logarithm for each animal.
+    """
+
+    name: str
+    trap: bool = False
+    unequal: bool = True  # Whether to raise survival to the power of the interval.
+
+    def data(self, animals: Histories) -> dict[str, np.ndarray]:
+        first, last = animals.first[:, None], animals.last[:, None]
+        steps = np.arange(animals.n_occasions - 1)
+        alive = (first <= steps) & (steps < last)
+        unknown = (last <= steps) & ~animals.lost[:, None]
+        before, after = animals.captures[:, :-1] == 1, animals.captures[:, 1:] == 1
+        seen, missed = alive & after, alive & ~after
+        # Where simulation starts. An animal that was lost when it was marked never does.
+        data = {"first": first, "released": (alive | unknown).any(axis=1, keepdims=True)}
+        if self.name == "steady":
+            counted = {"seen": seen, "missed": missed, "unknown": unknown}
+            data |= {name: cells.sum(axis=1, keepdims=True) for name, cells in counted.items()}
+        elif self.name == "general":
+            data["state"] = MISSED * missed + SEEN * seen + UNKNOWN * unknown
+            data |= {"seen_last": before} if self.trap else {}
+        else:
+            if self.trap:
+                state = np.stack([~before, before], axis=-1)
+                seen, missed = ((each[..., None] & state).reshape(len(state), -1) for each in (seen, missed))
+            data |= {"alive": alive, "seen": seen, "missed": missed, "last": unknown & (steps == last)}
+        if self.unequal:
+            data["interval"] = np.broadcast_to(animals.intervals, alive.shape)
+        return {name: array.astype(float) for name, array in data.items()}
+
+    def log_likelihood(self, xp: Any, eta: Arrays, data: Arrays) -> Any:
+        return getattr(self, f"_{self.name}")(xp, eta["survival"], eta["detection"], data)
+
+    def _pooled(self, xp: Any, survival: Any, detection: Any, data: Arrays) -> Any:
+        log_survives = data["interval"] * xp.log_expit(survival)
+        survives, dies, escapes = xp.exp(log_survives), -xp.expm1(log_survives), xp.expit(-detection)
+        never = recur(xp, dies, survives * (escapes[..., ::2] if self.trap else escapes))
+        if self.trap:
+            later = xp.concatenate([never[..., 1:], 1 + 0 * never[..., :1]], axis=-1)
+            never = dies + survives * escapes[..., 1::2] * later
+        living = data["alive"] * log_survives + data["last"] * xp.log(never + TINY)
+        sighting = data["seen"] * xp.log_expit(detection) + data["missed"] * xp.log_expit(-detection)
+        return xp.sum(living, axis=-1) + xp.sum(sighting, axis=-1)
+
+    def _general(self, xp: Any, survival: Any, detection: Any, data: Arrays) -> Any:
+        survives = xp.exp(data["interval"] * xp.log_expit(survival)) if self.unequal else xp.expit(survival)
+        if self.trap:
+            detection = xp.where(data["seen_last"] > 0.5, detection[..., 1::2], detection[..., ::2])
+        state, caught = data["state"], xp.expit(detection)
+        outcome = xp.where((state > MISSED) & (state < UNKNOWN), caught, 1 - caught)
+        dies = xp.where(state > SEEN, 1 - survives, 0.0)
+        return xp.log(recur(xp, dies, xp.where(state > OUTSIDE, survives * outcome, 1.0))[..., 0])
+
+    def _steady(self, xp: Any, survival: Any, detection: Any, data: Arrays) -> Any:
+        log_survives = xp.log_expit(survival)
+        log_hidden = log_survives + xp.log_expit(-detection)
+        # An animal stays hidden until the study ends, or else dies before it is caught.
+        still_hidden = xp.exp(data["unknown"] * log_hidden)
+        dies_first = xp.expit(-survival - xp.log_expit(detection))
+        known = data["seen"] * (log_survives + xp.log_expit(detection)) + data["missed"] * log_hidden
+        return (known + xp.log(still_hidden + (1 - still_hidden) * dies_first))[..., 0]
+
+
+def recur_arrays(terms: np.ndarray, factors: np.ndarray) -> np.ndarray:
+    """Values v with ``v[j] = terms[j] + factors[j] * v[j + 1]`` along the last axis, and 1 past its end."""
+    values, value = np.empty(np.broadcast_shapes(terms.shape, factors.shape)), 1.0
+    for step in reversed(range(values.shape[-1])):
+        values[..., step] = value = terms[..., step] + factors[..., step] * value
+    return values
+
+
+def recur(xp: Any, terms: Any, factors: Any) -> Any:
+    if xp is NUMPY:
+        return recur_arrays(terms, factors)
+    from bayeseco.models.cjs_recurrence import Recurrence
+
+    return Recurrence()(terms, factors)

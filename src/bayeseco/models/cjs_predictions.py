@@ -1,0 +1,175 @@
+"""Survival, detection and life expectancy for chosen animals and times, and contrasts between them."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from bayeseco.data.tables import as_frame
+from bayeseco.errors import DataError, ModelError, listed, suggest
+from bayeseco.formula.factors import label
+from bayeseco.inference.process import Process
+from bayeseco.inference.protocol import Query
+from bayeseco.inference.rows import Arrays, Rows
+from bayeseco.models import predictor
+from bayeseco.models.cjs_fixed import fixed_values, with_values
+from bayeseco.models.cjs_rates import Rate
+
+MOST_LISTED = 10  # A measurement of animals with more values than this is listed at its mean.
+AGES = ("since_marking", "age")
+CONTRASTS: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
+    "difference": np.subtract,
+    "ratio": np.divide,
+    "odds_ratio": lambda first, second: np.exp(special.logit(first) - special.logit(second)),
+}
+
+
+def listing(rate: Rate, by: str | Sequence[str] = ()) -> pd.DataFrame:
+    """Each combination of the variables that has an estimate of its own: MARK's real parameters."""
+    variables, (row, step, seen_last) = rate.variables, rate.cells
+    by = [by] if isinstance(by, str) else list(by)
+    if others := [
+        name for name in by if name not in rate.formula.variables and not variables.of_occasion(name)
+    ]:
+        raise ModelError(
+            f"{rate.name} does not depend on {listed(others)}. by= takes 'time' or a column of occasions=."
+        )
+    names = list(dict.fromkeys([*rate.formula.variables, *by]))
+    if rate.timeless and by:
+        row, step = (each.ravel() for each in np.meshgrid(row, np.arange(len(rate.times))))
+        seen_last = np.zeros_like(row)
+    frame = variables.frame(rate.name, names, row, step, seen_last).reset_index(drop=True)
+    if not names:
+        return frame.iloc[:1]
+    for name in _measurements(rate):
+        if frame[name].nunique() > MOST_LISTED:
+            values, weights = rate.population((name,)) or (frame, None)
+            frame[name] = np.average(values[name], weights=weights)
+    order = sorted(names, key=variables.of_occasion)
+    return frame.drop_duplicates().sort_values(order, ignore_index=True)[order]
+
+
+def _measurements(rate: Rate) -> list[str]:
+    """The animals' numeric covariates that are used as numbers, and so have a mean."""
+    design, variables = rate.process.design, rate.variables
+    if design is None:
+        return []
+    grouping = {name for each in rate.formula.groupings for node in each.factor for name in node.columns()}
+    return [
+        name
+        for name in rate.formula.variables
+        if variables.columns([name]) and name not in {*design.levels, *grouping}
+    ]
+
+
+def all_estimates(rates: dict[str, Rate], by: str | Sequence[str]) -> Query:
+    """Survival and then detection, in one table."""
+    tables = {name: listing(rate, by) for name, rate in rates.items()}
+    labels = pd.concat([table.assign(parameter=name) for name, table in tables.items()], ignore_index=True)
+    columns = [column for column in labels if column != "parameter"]
+    processes = {}
+    for name, rate in rates.items():
+        own = (labels["parameter"] == name).to_numpy()
+        if own.any():
+            placed = _at(rate, _completed(rate, tables[name]))
+            processes[name] = placed.select(np.maximum(np.cumsum(own) - 1, 0))
+    rows = Rows(
+        processes, {name: labels["parameter"].to_numpy() == name for name in processes}, np.ones(len(labels))
+    )
+    labels = labels[["parameter", *columns]].astype(object).fillna("").infer_objects()
+    return Query(labels, rows, lambda eta, own, _: special.expit(sum(eta[name] * own[name] for name in eta)))
+
+
+def estimates(rate: Rate, lifetime: bool, new: Any, by: Any, against: Any, contrast: str | None) -> Query:
+    """One process, or life expectancy, at ``new`` or wherever it is estimated."""
+    if new is not None and by:
+        raise ModelError("by= lists rows for you, so it goes without new rows. Add that column to them.")
+    frame = listing(rate, by) if new is None else as_frame(new)
+    labels = frame if new is None else pd.DataFrame(index=frame.index)
+    if contrast is not None and contrast not in CONTRASTS:
+        raise ModelError(f"There is no contrast {contrast!r}. {suggest(contrast, CONTRASTS)}")
+    if contrast is not None and against is None:
+        raise ModelError("A contrast needs something to compare with, as in against={'sex': ['female']}.")
+    if lifetime and contrast == "odds_ratio":
+        raise ModelError("Life expectancy has no odds. Use contrast='difference' or 'ratio'.")
+    sides = [frame] if against is None else [frame, _changed(frame, as_frame(against))]
+    sides = [_completed(rate, side) for side in sides]
+    ageing = lifetime and bool({*AGES, "newly_marked"} & set(rate.formula.variables))
+    step, stages = float(np.median(rate.variables.animals.intervals)), len(rate.times) if ageing else 1
+    later = [_older(rate, side, stage * step) if stage else side for side in sides for stage in range(stages)]
+    placed = _at(rate, pd.concat(later) if len(later) > 1 else later[0])
+    places = np.arange(len(later) * len(frame)).reshape(len(sides), stages, len(frame)).transpose(2, 0, 1)
+
+    def function(eta: Arrays, *_: Any) -> np.ndarray:
+        values = _lifetime(eta[rate.name], step) if lifetime else special.expit(eta[rate.name][..., 0])
+        return values[..., 0] if against is None else CONTRASTS[contrast or "difference"](*values.T).T
+
+    return Query(labels, Rows({rate.name: placed.select(places)}, {}, np.ones(len(frame))), function)
+
+
+def _changed(frame: pd.DataFrame, changes: pd.DataFrame) -> pd.DataFrame:
+    if len(changes) not in (1, len(frame)):
+        raise DataError(f"against= has {len(changes)} rows. Give one, or one for each of the {len(frame)}.")
+    if unknown := [name for name in changes if name not in frame]:
+        raise DataError(f"against= has {listed(unknown)}, which the rows to compare lack. Give it in both.")
+    rows = np.arange(len(frame)) % len(changes)
+    return frame.assign(**{str(name): changes[name].array[rows] for name in changes})
+
+
+def _completed(rate: Rate, frame: pd.DataFrame) -> pd.DataFrame:
+    """The rows, with what follows from their time and from their time since marking."""
+    variables, added = rate.variables, dict[str, Any]()
+    wanted = [name for name in rate.formula.variables if name not in frame]
+    if "time" in frame:
+        added["time"] = pd.Categorical([label(time) for time in frame["time"]])
+        steps = pd.Index(rate.times).get_indexer(np.asarray(added["time"]))
+        implied = [name for name in wanted if variables.of_occasion(name)]
+        grouped = "time" in set(rate.formula.variables) - set(rate.formula.fixed_variables)
+        if (steps < 0).any() and (implied or not grouped):
+            raise DataError(
+                f"{rate.name} has no time {added['time'][steps.argmin()]!r}. It is labelled by the "
+                f"{'start' if rate.name == 'survival' else 'end'} of each interval: {listed(rate.times, 40)}."
+            )
+        known = variables.frame(rate.name, implied, np.zeros_like(steps), np.maximum(steps, 0))
+        added |= {name: known[name].array for name in implied}
+    if "newly_marked" in wanted and "since_marking" in frame and rate.name == "survival":
+        added["newly_marked"] = frame["since_marking"] == 0
+    if absent := [name for name in rate.formula.fixed_variables if name in wanted and name not in added]:
+        raise DataError(
+            f"{rate.name} depends on {listed(absent)}, which these rows lack. Add it, or give no rows, as in "
+            f"predict(kind={rate.name!r}), for every combination."
+        )
+    return frame.assign(**added)
+
+
+def _at(rate: Rate, frame: pd.DataFrame) -> Process:
+    values = fixed_values(rate.fixed, frame)
+    free = np.isnan(values)
+    if not free.any():
+        placed = rate.process.select(np.zeros(len(frame), dtype=int))
+    elif rate.process.design is None:
+        raise DataError(
+            f"{rate.name} is fixed throughout, but not for these rows. Add the variables of fixed=."
+        )
+    else:
+        placed = predictor.at(rate.process, frame[free]).select(np.maximum(np.cumsum(free) - 1, 0))
+    return with_values(placed, values)
+
+
+def _older(rate: Rate, frame: pd.DataFrame, elapsed: float) -> pd.DataFrame:
+    """The same animals later. Past the oldest age in the data, survival stays as it was there."""
+    names = [name for name in AGES if name in rate.formula.variables and name in frame]
+    names = [name for name in names if rate.variables.source(name) == "built-in"]
+    oldest = rate.variables.frame(rate.name, names, *rate.cells).max()
+    ages = {name: np.minimum(frame[name] + elapsed, np.maximum(frame[name], oldest[name])) for name in names}
+    return frame.assign(newly_marked=0, **ages)
+
+
+def _lifetime(logits: np.ndarray, step: float) -> np.ndarray:
+    """The mean time to death, at a constant hazard within each step and at the last one ever after."""
+    hazard = -special.log_expit(logits)
+    alive = np.exp(-step * (np.cumsum(hazard, axis=-1) - hazard))
+    within = alive[..., :-1] * step * special.exprel(-step * hazard[..., :-1])
+    return within.sum(axis=-1) + alive[..., -1] / hazard[..., -1]

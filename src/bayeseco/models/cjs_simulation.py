@@ -1,0 +1,113 @@
+"""Histories and m-arrays drawn from a capture-recapture model."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import special
+
+from bayeseco.data.histories import Histories
+from bayeseco.inference.reduction import distinct
+from bayeseco.inference.rows import Arrays, Rows
+
+LOST = -1  # A capture after which the animal was not released.
+
+
+def taken(histories: Histories, rows: np.ndarray, counts: np.ndarray) -> Histories:
+    """These rows, with other counts."""
+    by_row = {name: getattr(histories, name)[rows] for name in ("captures", "lost", "sampled", "row_labels")}
+    return replace(histories, counts=counts, covariates=histories.covariates.iloc[rows], **by_row)
+
+
+def collapsed(histories: Histories, keys: list[np.ndarray]) -> Histories:
+    """One row for the animals that have the same history and keys."""
+    packed = [np.packbits(each, axis=1) for each in (histories.captures, histories.sampled)]
+    codes = distinct([*keys, *packed, histories.lost], len(histories.counts))
+    if codes.max() + 1 == len(codes):
+        return histories
+    first = np.empty(codes.max() + 1, dtype=int)
+    first[codes[::-1]] = np.arange(len(codes))[::-1]
+    return taken(histories, first, np.bincount(codes, histories.counts))
+
+
+def chances(animals: Histories, eta: Arrays, trap: bool) -> list[np.ndarray]:
+    """For each interval, the chances of surviving it, and of capture after a miss and after a capture."""
+    survives, caught = special.expit(eta["survival"]) ** animals.intervals, special.expit(eta["detection"])
+    return list(
+        np.broadcast_arrays(survives, *((caught[..., ::2], caught[..., 1::2]) if trap else [caught] * 2))
+    )
+
+
+def random_histories(
+    animals: Histories, eta: Arrays, data: Arrays, trap: bool, rng: np.random.Generator
+) -> np.ndarray:
+    """Captures as (draw, animal, occasion). Each occasion loses the share of recaptures that it really did."""
+    survives, after_miss, after_capture = chances(animals, eta, trap)
+    first, released = data["first"][:, 0], data["released"][:, 0] > 0
+    losses = _loss_rates(animals)
+    shape = (len(survives), len(first))
+    codes, alive = np.zeros((*shape, animals.n_occasions), np.int8), np.zeros(shape, dtype=bool)
+    codes[:, np.arange(len(first)), first.astype(int)] = np.where(released | (first == len(losses)), 1, LOST)
+    for step, loss in enumerate(losses):
+        alive = (alive | (released & (first == step))) & (rng.random(shape) < survives[..., step])
+        detection = np.where(codes[..., step] == 1, after_capture[..., step], after_miss[..., step])
+        caught = alive & (rng.random(shape) < detection)
+        lost = caught & (rng.random(shape) < loss) if loss else np.zeros(shape, dtype=bool)
+        codes[..., step + 1] += caught + (LOST - 1) * lost
+        alive &= ~lost
+    return codes
+
+
+def _loss_rates(animals: Histories) -> np.ndarray:
+    if animals.is_marray:
+        return np.ones(animals.n_occasions - 1)
+    width, counts, first, last = animals.n_occasions, animals.counts, animals.first, animals.last
+    recaptured = counts @ animals.captures - np.bincount(first, counts, width)
+    lost = np.bincount(last, counts * (animals.lost & (first < last)), width)
+    return (lost / np.maximum(recaptured, 1))[1:]
+
+
+def as_histories(animals: Histories, codes: np.ndarray) -> Histories:
+    """The same animals and covariates with other captures, one row of ``codes`` for each animal."""
+    source = np.repeat(np.arange(len(animals.counts)), animals.counts)
+    each = taken(animals, source, np.ones(len(source)))
+    return collapsed(replace(each, captures=codes != 0, lost=(codes == LOST).any(axis=1)), [source])
+
+
+def freeman_tukey(
+    animals: Histories,
+    rows: Rows,
+    kinds: np.ndarray,
+    trap: bool,
+    values: np.ndarray,
+    rng: np.random.Generator,
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each draw, how far the real m-array and one drawn with the same releases are from that expected."""
+    steps = np.arange(animals.n_occasions - 1)
+    kept_back = animals.lost[:, None] & (animals.last[:, None] == steps)
+    unit, start = np.nonzero(animals.captures[:, :-1] * ~kept_back)
+    _, example, codes = np.unique(start * len(kinds) + kinds[unit], return_index=True, return_inverse=True)
+    counts = np.bincount(codes, animals.counts[unit]).astype(np.int64)
+    start = start[example]
+    releases = replace(rows.take(unit[example]), data={"since": steps - start[:, None]})
+
+    def next_capture(eta: Arrays, data: Arrays) -> np.ndarray:
+        survives, after_miss, after_capture = chances(animals, eta, trap)
+        since = data["since"]
+        caught = np.where(since < 0, 0, np.where(since == 0, after_capture, after_miss))
+        survives = np.where(since < 0, 1, survives)
+        found = survives * caught
+        found[..., 1:] *= np.cumprod(survives - found, axis=-1)[..., :-1]
+        return np.concatenate([found, np.maximum(1 - found.sum(axis=-1, keepdims=True), 0)], axis=-1)
+
+    expected, replicated = np.zeros((2, values.shape[1], len(steps), len(steps) + 1))
+    done = 0
+    for block in releases.evaluate(next_capture, values, rng):
+        own = slice(done, done := done + block.shape[1])
+        in_row = (start[own] == steps[:, None]).astype(float)
+        expected += in_row * counts[own] @ block
+        replicated += in_row @ rng.multinomial(counts[own], block)
+    observed, replica = (
+        np.sum((np.sqrt(marray) - np.sqrt(expected)) ** 2, axis=(1, 2))
+        for marray in (animals.marray().to_numpy(), replicated)
+    )
+    return observed, replica

@@ -1,0 +1,166 @@
+"""What a capture-recapture formula may name, and its value for an animal in an interval."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayeseco.data.histories import Histories
+from bayeseco.errors import DataError, ModelError, suggest
+from bayeseco.formula.factors import label
+from bayeseco.formula.table import Table
+
+OF_OCCASION = ("time", "trend")
+OF_MARKING = ("since_marking", "newly_marked", "age", "cohort")
+BUILT_IN = (*OF_OCCASION, *OF_MARKING, "seen_last")
+LABELS = ("time", "occasion", "year")  # Columns of occasions= that may say which occasion a row is.
+SHIFTS = {"survival": 0, "detection": 1}  # Survival belongs to an interval's start, and detection to its end.
+
+
+class Variables:
+    """The covariates of some histories and of their occasions, with the built-in variables."""
+
+    def __init__(self, animals: Histories, occasions: pd.DataFrame | None, age: str | None) -> None:
+        self.animals, self.first = animals, animals.first
+        self.covariates = animals.covariates.rename(columns=str)
+        self.varying = animals.varying
+        self.elapsed = np.append(0.0, np.cumsum(animals.intervals))
+        self.occasions = _aligned(occasions, animals.occasions)
+        self.age = age or "age"
+        if age is not None and age not in self.covariates:
+            raise ModelError(
+                f"age={age!r} is not a covariate of the histories. {suggest(age, self.covariates)}"
+            )
+
+    def source(self, name: str) -> str:
+        """One of built-in, animal, varying (by animal and occasion) and occasion."""
+        tables = {"animal": self.covariates, "varying": self.varying, "occasion": self.occasions["survival"]}
+        found = [source for source, table in tables.items() if name in table]
+        if name == "age" and (self.age != "age" or found == ["animal"]):
+            is_class = self.age == "age" and not pd.api.types.is_numeric_dtype(self.covariates["age"])
+            return "animal" if is_class else "built-in"
+        if name == "age" and not found:
+            raise ModelError(
+                "'age' needs each animal's age at marking. Name that covariate with age=, or use "
+                "since_marking if all were marked at the same age."
+            )
+        if name in BUILT_IN and not (found and name in ("age", "cohort")):
+            found.insert(0, "built-in")
+        if not found:
+            known = [*BUILT_IN, *(each for table in tables.values() for each in table)]
+            raise ModelError(
+                f"{name!r} is not a covariate of the histories, a column of occasions= or a built-in "
+                f"variable. {suggest(name, known)}"
+            )
+        if len(found) > 1:
+            meanings = {"built-in": "a built-in variable", "occasion": "a column of occasions="}
+            first, second = (meanings.get(source, "a covariate of the histories") for source in found[:2])
+            raise ModelError(f"{name!r} is both {first} and {second}. Rename the column.")
+        return found[0]
+
+    def of_occasion(self, name: str) -> bool:
+        return name in OF_OCCASION or self.source(name) == "occasion"
+
+    def of_animal(self, name: str) -> bool:
+        return name == "cohort" or self.source(name) == "animal"
+
+    def columns(self, names: Iterable[str]) -> list[str]:
+        """The covariates of the histories that these variables are made from."""
+        columns = []
+        for name in names:
+            source = self.source(name)
+            if source == "varying":
+                columns += self.varying[name].values()
+            elif source == "animal":
+                columns.append(name)
+            elif source == "built-in" and name == "age":
+                columns.append(self.age)
+        return columns
+
+    def keys(self, names: Iterable[str]) -> list[np.ndarray]:
+        """Arrays that are equal for animals whose variables are equal throughout."""
+        keys = [pd.factorize(self.covariates[column])[0] for column in self.columns(names)]
+        marked = any(name in OF_MARKING and self.source(name) == "built-in" for name in names)
+        return [*keys, self.first] if marked else keys
+
+    def frame(
+        self, process: str, names: Iterable[str], rows: np.ndarray, steps: np.ndarray, seen_last: Any = 0
+    ) -> pd.DataFrame:
+        """The variables of these animals in these intervals, indexed by animal and occasion for messages."""
+        at, first = steps + SHIFTS[process], self.first[rows]
+        labels = self.animals.occasions
+        since = np.round(self.elapsed[at] - self.elapsed[first], 9)  # Sums of intervals must meet breaks.
+        built_in = {
+            "time": lambda: pd.Categorical.from_codes(at, pd.Index(labels)),
+            "cohort": lambda: pd.Categorical.from_codes(first, pd.Index(labels)),
+            "trend": lambda: self.elapsed[at],
+            "since_marking": lambda: since,
+            "newly_marked": lambda: (steps == first).astype(int),
+            "seen_last": lambda: np.broadcast_to(seen_last, steps.shape),
+            "age": lambda: np.round(self._ages()[rows] + since, 9),
+        }
+        columns = {}
+        for name in names:
+            source = self.source(name)
+            if source == "built-in":
+                columns[name] = built_in[name]()
+            elif source == "animal":
+                columns[name] = self.covariates[name].array[rows]
+            elif source == "occasion":
+                columns[name] = self.occasions[process][name].array[steps]
+            else:
+                columns[name] = self._by_occasion(name, rows, at)
+        levels = [self.animals.row_labels, labels]
+        return pd.DataFrame(columns, pd.MultiIndex(levels, [rows, at], verify_integrity=False))
+
+    def missing(self, process: str, name: str, row: int, step: int) -> DataError:
+        occasion = self.animals.occasions[step + SHIFTS[process]]
+        if self.source(name) == "occasion":
+            return DataError(
+                f"{name!r} in occasions= has no value for occasion {occasion}, which {process} needs. "
+                "Fill it in, or fix that value with fixed=."
+            )
+        column = self.age if name == "age" else name
+        advice = "Fill it in, or leave the animal out with subset."
+        if self.source(name) == "varying":
+            column += f" on occasion {occasion}"
+            advice += " A value is needed whenever the animal may be alive, whether it was caught or not."
+        return DataError(
+            f"The history at {self.animals.name_of(row)} has no value of {column}, which {process} needs. "
+            f"{advice}"
+        )
+
+    def _ages(self) -> np.ndarray:
+        known = self.covariates[self.age].notna().to_numpy()
+        ages = np.full(len(known), np.nan)
+        ages[known] = Table(self.covariates[known], (self.age,)).numbers(self.age)
+        return ages
+
+    def _by_occasion(self, name: str, rows: np.ndarray, at: np.ndarray) -> Any:
+        family = self.varying[name]
+        stacked = pd.concat([self.covariates[column] for column in family.values()], ignore_index=True)
+        place = pd.Index(family).get_indexer(at)
+        return stacked.reindex(np.where(place < 0, -1, place * len(self.covariates) + rows)).array
+
+
+def _aligned(table: pd.DataFrame | None, labels: tuple[str, ...]) -> dict[str, pd.DataFrame]:
+    """For each process, one row of time covariates for each interval."""
+    count = len(labels)
+    table = pd.DataFrame(index=range(count)) if table is None else table.rename(columns=str)
+    own = {name: [label(value) for value in table[name]] for name in LABELS if name in table}
+    by_label = next((given for given in own.values() if set(given) >= set(labels[1:-1] or labels)), None)
+    table = table.drop(columns="time", errors="ignore")
+    if by_label is not None:
+        if len(set(by_label)) < len(by_label):
+            twice = max(by_label, key=by_label.count)
+            raise DataError(f"occasions= has more than one row for occasion {twice}. Keep one.")
+        table = table.set_axis(by_label).reindex(labels)
+    elif len(table) == count - 1:
+        return dict.fromkeys(SHIFTS, table)
+    elif len(table) != count:
+        raise DataError(
+            f"occasions= has {len(table)} rows. Give one for each of the {count} occasions or of the "
+            f"{count - 1} intervals, or a column 'time' with the occasions' labels."
+        )
+    return {process: table.iloc[shift : count - 1 + shift] for process, shift in SHIFTS.items()}

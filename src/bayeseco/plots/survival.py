@@ -1,0 +1,69 @@
+"""Survival or detection against time, from a capture-recapture model."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from ..errors import ModelError, suggest
+from ..formula.factors import label
+from . import style
+from .posteriors import legend
+
+MOST_SERIES = len(style.COLOURS)
+MOST_TICKS = 12
+AXES = {
+    "survival": ("Occasion at the start of the interval", "Apparent survival"),
+    "detection": ("Occasion", "Detection probability"),
+}
+
+
+def survival(fits: Any, kind: str = "survival", *, level: float = 0.95, ax: Axes | None = None) -> Axes:
+    """Survival in each interval, or detection on each occasion, with one series for each group.
+
+    Parameters
+    ----------
+    fits
+        A result of ``CJS(...).sample()`` or ``.mle()``, or a dict of them to set side by side.
+    kind
+        ``"survival"`` or ``"detection"``.
+
+    Examples
+    --------
+    >>> import bayeseco as be
+    >>> survival(be.CJS(be.datasets.load("dipper_marray"), "~ time").sample(seed=1)).get_ylabel()
+    'Apparent survival (95% interval)'
+    """
+    if kind not in AXES:
+        raise ModelError(f"This plot cannot show {kind!r}. {suggest(kind, AXES)}")
+    series, times = {}, dict[str, None]()
+    for name, fit in (fits if isinstance(fits, Mapping) else {"": fits}).items():
+        if not hasattr(getattr(fit, "model", None), "rates"):
+            raise ModelError("This plot needs the result of sample() or mle() on a CJS model.")
+        rate = fit.model.rates[kind]
+        times |= dict.fromkeys(rate.times)
+        table = fit.predict(kind=kind, by="time", level=level)
+        groups = [each for each in rate.formula.variables if not rate.variables.of_occasion(each)]
+        groups = [each for each in groups if table[each].nunique() > 1]
+        for levels, rows in table.groupby(groups, observed=True) if groups else [((), table)]:
+            parts = [f"{group} {label(value)}" for group, value in zip(groups, levels, strict=True)]
+            series[", ".join(filter(None, [str(name), *parts]))] = rows
+    if not 0 < len(series) <= MOST_SERIES:
+        raise ModelError(
+            f"This plot shows 1 to {MOST_SERIES} series, but these models and their groups make "
+            f"{len(series)}. Plot chosen rows of predict(kind={kind!r}, by='time') instead."
+        )
+
+    ax, places = style.axes(ax, (6.5, 3.8)), {time: place for place, time in enumerate(times)}
+    for index, rows in enumerate(series.values()):
+        shift = (index - (len(series) - 1) / 2) * min(0.14, 0.6 / len(series))
+        x, colour = np.array([places[time] for time in rows["time"]]) + shift, style.colour(index)
+        ax.vlines(x, rows["lower"], rows["upper"], color=colour, linewidth=1.4)
+        ax.plot(x, rows["mean"], "o", color=colour, markersize=5, clip_on=False)
+    every = -(-len(places) // MOST_TICKS)
+    ax.set_xticks(range(0, len(places), every), [style.label(time, 10) for time in list(places)[::every]])
+    ax.set(xlabel=AXES[kind][0], ylabel=f"{AXES[kind][1]} ({100 * level:g}% interval)", ylim=(0, 1))
+    if len(series) > 1:
+        legend(ax, series)
+    return ax
