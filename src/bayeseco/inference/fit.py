@@ -11,7 +11,7 @@ import pandas as pd
 
 from bayeseco import diagnostics
 from bayeseco.errors import ModelError, listed
-from bayeseco.inference import cross_validation, simulation, units
+from bayeseco.inference import checks, cross_validation, findings, simulation, units, variance
 from bayeseco.inference.cross_validation import CrossValidation
 from bayeseco.inference.ops import NUMPY
 from bayeseco.inference.rows import Rows
@@ -141,6 +141,61 @@ class Fit(Posterior):
         2
         """
         return cross_validation.kfold(self, k, by, seed, settings)
+
+    def check(
+        self, time: Any = None, coordinates: Any = None, *, within: Any = None, seed: Seed = 0
+    ) -> pd.DataFrame:
+        """Convergence, misfit, influential rows and the priors' weight, as a table with a row for each check.
+
+        The columns are ``figure``, ``p_value``, ``passed``, ``finding`` and ``next_step``.
+
+        Parameters
+        ----------
+        time
+            A column's name or a value for each row, to look for autocorrelation in the residuals.
+        coordinates
+            Such as ``["easting", "northing"]``, or an array (row, axis), to look for it in space.
+        within
+            The column that tells one time series from another. By default it is a grouping factor in which
+            no time repeats, if times do. Residuals that still share a time are summed.
+
+        Examples
+        --------
+        >>> import bayeseco as be
+        >>> storks = be.datasets.load("storks")
+        >>> fit = be.GLMM("cbind(nbchicks, nbpairs - nbchicks) ~ rain", storks, "binomial").sample(seed=1)
+        >>> fit.check().loc[["convergence", "dispersion"], "passed"].tolist()
+        [True, False]
+        """
+        return findings.tabulated(checks.findings(self, time, coordinates, within, seed))
+
+    def r2(self, level: float = 0.95) -> pd.DataFrame:
+        """Bayesian R² on the response's scale: the means' variance, over that plus the residuals' variance.
+
+        A mixed model has two rows: ``conditional`` with the group effects, and ``marginal`` without them.
+
+        Examples
+        --------
+        >>> import bayeseco as be
+        >>> fit = be.GLMM("eggs ~ breed", be.datasets.load("hens")).sample(seed=1)
+        >>> fit.r2()["mean"].round(1).tolist()
+        [0.5]
+        """
+        return variance.r2(self, level)
+
+    def variance_shares(self, process: str | None = None, level: float = 0.95) -> pd.DataFrame:
+        """The shares of the fixed terms, each grouping factor and the residual, on the scale of the link.
+
+        ``process`` is by default the model's first. ``variance`` is the posterior median of each part.
+
+        Examples
+        --------
+        >>> import bayeseco as be
+        >>> fit = be.GLMM("eggs ~ breed", be.datasets.load("hens")).sample(seed=1)
+        >>> fit.variance_shares().index.tolist()
+        ['fixed', 'residual']
+        """
+        return variance.shares(self, process, level)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fit with its model and data to one NetCDF file, which `bayeseco.load` opens."""

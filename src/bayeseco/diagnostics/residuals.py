@@ -1,0 +1,143 @@
+"""Quantile residuals (Dunn and Smyth 1996) from simulations, and statistics of misfit.
+
+Responses come as an array (draw, set, cell). For each posterior draw, set 0 is the observed data and the rest
+are simulated from that draw. A statistic treats all sets alike, so the simulated ones give its null
+distribution, whatever the model.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.polynomial import Legendre
+
+
+@dataclass(frozen=True, eq=False)
+class Statistic:
+    """A measure of misfit: its value for the data at each draw, and its values for simulated data."""
+
+    observed: np.ndarray
+    replicated: np.ndarray
+
+    @classmethod
+    def of_sets(cls, values: np.ndarray) -> "Statistic":
+        """From an array (draw, set)."""
+        return cls(values[:, 0], values[:, 1:].ravel())
+
+    @property
+    def typical(self) -> float:
+        return float(np.median(self.observed))
+
+    @property
+    def above(self) -> float:
+        """The chance of a simulated value as large as the data's."""
+        return float((1 + np.sum(self.replicated >= self.typical)) / (1 + self.replicated.size))
+
+    @property
+    def two_sided(self) -> float:
+        return min(1.0, 2 * min(self.above, Statistic(-self.observed, -self.replicated).above))
+
+    @property
+    def ratio(self) -> float:
+        """The data's value over the mean of the simulated ones."""
+        expected = float(self.replicated.mean())
+        return self.typical / expected if expected else np.inf if self.typical else 1.0
+
+    def standardised(self) -> "Statistic":
+        centre, spread = self.replicated.mean(), self.replicated.std() or 1.0
+        return Statistic((self.observed - centre) / spread, (self.replicated - centre) / spread)
+
+
+def jointly(statistics: list[Statistic]) -> list[float]:
+    """P-values that allow for having looked at all these statistics, by their largest in each simulation."""
+    alike = [Statistic(each.observed**0.5, each.replicated**0.5).standardised() for each in statistics]
+    largest = np.max([each.replicated for each in alike], axis=0)
+    return [Statistic(each.observed, largest).above for each in alike]
+
+
+class Residuals:
+    """Where each set's response lies among the other sets of its draw."""
+
+    def __init__(self, responses: np.ndarray) -> None:
+        self.sets = responses.shape[1]
+        self._below, self._up_to = np.zeros((2, *responses.shape), dtype=np.uint8)
+        for other in range(self.sets):
+            self._below += responses[:, other, None] < responses
+            self._up_to += responses[:, other, None] <= responses
+
+    def randomised(self, rng: np.random.Generator) -> np.ndarray:
+        """The data's residuals as (draw, cell). Under the right model they are uniform from 0 to 1."""
+        return rng.uniform(self._below[:, 0], self._up_to[:, 0]) / self.sets
+
+    def score(self, degree: int) -> np.ndarray:
+        """A Legendre polynomial of each residual, averaged over its randomisation, which is only noise."""
+        edges = np.linspace(0, 1, self.sets + 1)
+        areas = Legendre.basis(degree, domain=(0, 1)).integ()(edges) * np.sqrt(2 * degree + 1)
+        means = (areas - areas[:, None]) / np.maximum(edges - edges[:, None], edges[1])
+        return means.ravel().take(self._below * np.uint16(len(edges)) + self._up_to)
+
+    @cached_property
+    def location(self) -> np.ndarray:
+        return self.score(1)
+
+    @cached_property
+    def spread(self) -> np.ndarray:
+        return self.score(2)
+
+    def shape(self) -> Statistic:
+        """Departure from uniformity by Neyman's smooth test, in spread, skewness and tails."""
+        total = np.zeros(self._below.shape[:2])
+        for score in (self.spread, self.score(3), self.score(4)):
+            sums = score.sum(axis=-1)
+            total += sums**2 / (np.mean(sums[:, 1:] ** 2) or 1.0)
+        return Statistic.of_sets(total)
+
+
+def pattern(scores: np.ndarray, basis: np.ndarray) -> Statistic:
+    """The share of the scores' sum of squares that orthonormal columns explain."""
+    explained = scores @ basis
+    return Statistic.of_sets(_share(np.vecdot(explained, explained), np.vecdot(scores, scores)))
+
+
+def curves(values: np.ndarray) -> np.ndarray:
+    """Orthonormal polynomials up to the cubic in the ranks of the values. Those that ties forbid are zero."""
+    _, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
+    ranks = (np.cumsum(counts) - counts / 2)[codes] / len(values) - 0.5
+    basis = np.zeros((len(values), 3))
+    usable = min(3, len(counts) - 1)
+    basis[:, :usable] = np.linalg.qr(np.vander(ranks, usable + 1, increasing=True))[0][:, 1:]
+    return basis
+
+
+def contrasts(codes: np.ndarray) -> np.ndarray:
+    """Orthonormal columns for all differences between the levels of a factor."""
+    indicators = codes[:, None] == np.unique(codes)[1:]
+    return np.linalg.qr(np.column_stack([np.ones(len(codes)), indicators]))[0][:, 1:]
+
+
+def dispersion(responses: np.ndarray) -> tuple[Statistic, float]:
+    """Pearson's statistic, bounded for testing, and as the usual ratio of variances.
+
+    In the first, a response adds to the variance that it is divided by, so that one rare event cannot decide.
+    """
+    squares = (responses - responses.mean(axis=1, keepdims=True)) ** 2
+    bounded = _share(squares, squares.mean(axis=1, keepdims=True)).sum(axis=-1)
+    simulated = responses[:, 1:]
+    variances = simulated.var(axis=1, ddof=1).mean(axis=0)
+    errors = ((responses[:, 0] - simulated.mean(axis=1)) ** 2).mean(axis=0)
+    varying = variances > 0
+    ratio = (
+        np.mean(errors[varying] / variances[varying]) - 1 / simulated.shape[1] if varying.any() else np.nan
+    )
+    return Statistic.of_sets(_share(bounded, bounded[:, 1:].mean())), float(ratio)
+
+
+def likeness(scores: np.ndarray, pairs: np.ndarray) -> Statistic:
+    """The correlation between the scores of pairs of neighbours, which are given as an array (2, pair)."""
+    first, second = (scores.take(side, axis=-1) for side in pairs)
+    sizes = np.sqrt(np.vecdot(first, first) * np.vecdot(second, second))
+    return Statistic.of_sets(_share(np.vecdot(first, second), sizes))
+
+
+def _share(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    return part / np.where(whole > 0, whole, np.inf)
