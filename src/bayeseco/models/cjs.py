@@ -27,6 +27,7 @@ from bayeseco.models.cjs_variables import Variables
 from bayeseco.models.model import Model
 
 MOST_UNITS = 100_000  # Past this many rows, covariates that no formula uses stop telling animals apart.
+FEW_CELLS = 400
 COMPILED_SOURCES = ("cjs_likelihood.py", "cjs_recurrence.py")
 
 
@@ -93,7 +94,8 @@ class CJS(Model):
         chosen.refuse_unknown()
         self._kinds = distinct([rate.kinds for rate in self.rates.values()], len(self.histories.counts))
         self._form = self._cheapest_form()
-        processes = {name: rate.by_animal(self._form.name == "steady") for name, rate in self.rates.items()}
+        share = not self._form.pooled and self.histories.captures[:, 1:].size > SHARE_ABOVE_CELLS
+        processes = {name: rate.by_animal(share) for name, rate in self.rates.items()}
         self.rows = Rows(processes, self._form.data(self.histories), self.histories.counts.astype(float))
         if not self.rows.names:
             raise ModelError("These formulas and fixed values leave nothing to estimate. Free one of them.")
@@ -186,12 +188,11 @@ class CJS(Model):
 
     def _cheapest_form(self) -> Form:
         trap, unequal = self.rates["detection"].trap, bool((self.histories.intervals != 1).any())
-        steps, units, kinds = self.histories.n_occasions - 1, len(self._kinds), self._kinds.max() + 1
-        steady = not unequal and all(rate.timeless for rate in self.rates.values())
-        # Small problems all share one compiled form. A pooled cell costs about as much as a steady animal.
-        if kinds * steps <= SHARE_ABOVE_CELLS / 10 or kinds * (steps if steady else 4) <= units:
-            return Form("pooled", trap)
-        return Form("steady", unequal=False) if steady else Form("general", trap, unequal)
+        kinds = self._kinds.max() + 1
+        # A pooled row costs as much as a dozen animals. Small problems all share its compiled code.
+        if kinds * (self.histories.n_occasions - 1) <= FEW_CELLS or 12 * kinds <= len(self._kinds):
+            return Form(True, trap)
+        return Form(False, trap, unequal)
 
     def _refuse_impossible(self) -> None:
         """A history is impossible if its likelihood goes on falling as fixed values near 0 and 1."""

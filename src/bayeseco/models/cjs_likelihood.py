@@ -1,4 +1,4 @@
-"""The Cormack-Jolly-Seber likelihood, with the alive state summed out, in three equal forms.
+"""The Cormack-Jolly-Seber likelihood, with the alive state summed out, in two equal forms.
 
 Each form is the cheapest for one kind of model. Column j of an array is the interval from occasion j to the
 next, with the detection at its end. Under trap dependence detection has two columns for each interval: after
@@ -22,11 +22,11 @@ OUTSIDE, MISSED, SEEN, UNKNOWN = 0.0, 1.0, 2.0, 3.0
 class Form:
     """How the likelihood is computed.
 
-    ``pooled`` is linear in the data, so that all animals with equal predictors are one row. ``steady`` sums
-    a geometric series, where nothing changes with time. ``general`` takes one logarithm for each animal.
+    The pooled form is linear in the data, so that all animals with equal predictors are one row. The other
+    takes one logarithm for each animal, and one exponential for each distinct predictor.
     """
 
-    name: str
+    pooled: bool
     trap: bool = False
     unequal: bool = True  # Whether to raise survival to the power of the interval.
 
@@ -38,11 +38,8 @@ class Form:
         before, after = animals.captures[:, :-1] == 1, animals.captures[:, 1:] == 1
         seen, missed = alive & after, alive & ~after
         # Where simulation starts. An animal that was lost when it was marked never does.
-        data = {"first": first, "released": (alive | unknown).any(axis=1, keepdims=True)}
-        if self.name == "steady":
-            counted = {"seen": seen, "missed": missed, "unknown": unknown}
-            data |= {name: cells.sum(axis=1, keepdims=True) for name, cells in counted.items()}
-        elif self.name == "general":
+        data = {"first": animals.first, "released": (alive | unknown).any(axis=1)}
+        if not self.pooled:
             data["state"] = MISSED * missed + SEEN * seen + UNKNOWN * unknown
             data |= {"seen_last": before} if self.trap else {}
         else:
@@ -55,11 +52,13 @@ class Form:
         return {name: array.astype(float) for name, array in data.items()}
 
     def log_likelihood(self, xp: Any, eta: Arrays, data: Arrays) -> Any:
-        return getattr(self, f"_{self.name}")(xp, eta["survival"], eta["detection"], data)
+        function = self._pooled if self.pooled else self._by_animal
+        return function(xp, eta["survival"], eta["detection"], data)
 
     def _pooled(self, xp: Any, survival: Any, detection: Any, data: Arrays) -> Any:
         log_survives = data["interval"] * xp.log_expit(survival)
         survives, dies, escapes = xp.exp(log_survives), -xp.expm1(log_survives), xp.expit(-detection)
+        # The chance of never being seen again, from each occasion.
         never = recur(xp, dies, survives * (escapes[..., ::2] if self.trap else escapes))
         if self.trap:
             later = xp.concatenate([never[..., 1:], 1 + 0 * never[..., :1]], axis=-1)
@@ -68,7 +67,7 @@ class Form:
         sighting = data["seen"] * xp.log_expit(detection) + data["missed"] * xp.log_expit(-detection)
         return xp.sum(living, axis=-1) + xp.sum(sighting, axis=-1)
 
-    def _general(self, xp: Any, survival: Any, detection: Any, data: Arrays) -> Any:
+    def _by_animal(self, xp: Any, survival: Any, detection: Any, data: Arrays) -> Any:
         survives = xp.exp(data["interval"] * xp.log_expit(survival)) if self.unequal else xp.expit(survival)
         if self.trap:
             detection = xp.where(data["seen_last"] > 0.5, detection[..., 1::2], detection[..., ::2])
@@ -76,15 +75,6 @@ class Form:
         outcome = xp.where((state > MISSED) & (state < UNKNOWN), caught, 1 - caught)
         dies = xp.where(state > SEEN, 1 - survives, 0.0)
         return xp.log(recur(xp, dies, xp.where(state > OUTSIDE, survives * outcome, 1.0))[..., 0])
-
-    def _steady(self, xp: Any, survival: Any, detection: Any, data: Arrays) -> Any:
-        log_survives = xp.log_expit(survival)
-        log_hidden = log_survives + xp.log_expit(-detection)
-        # An animal stays hidden until the study ends, or else dies before it is caught.
-        still_hidden = xp.exp(data["unknown"] * log_hidden)
-        dies_first = xp.expit(-survival - xp.log_expit(detection))
-        known = data["seen"] * (log_survives + xp.log_expit(detection)) + data["missed"] * log_hidden
-        return (known + xp.log(still_hidden + (1 - still_hidden) * dies_first))[..., 0]
 
 
 def recur_arrays(terms: np.ndarray, factors: np.ndarray) -> np.ndarray:

@@ -76,17 +76,18 @@ class Rate:
         labels = np.array(animals.occasions[1:])
         self.fixed = [*fixed, *(Fixed(0.0, each, text=f"at time {each}") for each in labels[never])]
 
-    def by_animal(self, steady: bool) -> Process:
-        """The predictor as animals by intervals, or with one column and no more rows than it needs."""
+    def by_animal(self, share: bool) -> Process:
+        """The predictor as animals by intervals. ``share`` drops the axes along which it cannot change."""
         places, values = (each.reshape(len(each), -1) for each in (self._places, self._values))
-        by_kind = with_values(self.process.select(places), values)
-        if steady and len(places) == 1:
-            return replace(by_kind, shared=(0, 1))
-        if steady:
-            return replace(by_kind.select(self.kinds), shared=(1,))
-        if self.timeless:
-            by_kind = by_kind.select((slice(None), np.zeros(len(self.variables.elapsed) - 1, dtype=int)))
-        return by_kind.select(self.kinds)
+        process = with_values(self.process.select(places), values)
+        share = share and not process.blocks
+        if self.timeless and share:
+            process = replace(process, shared=(1,))
+        elif self.timeless:
+            process = process.select((slice(None), np.zeros(len(self.times), dtype=int)))
+        if share and len(places) == 1:
+            return replace(process, shared=(0, *process.shared))
+        return process.select(self.kinds)
 
     def population(self, names: tuple[str, ...]) -> tuple[pd.DataFrame, np.ndarray] | None:
         """The animals or the occasions that these variables describe, with weights. None if it is both."""

@@ -40,9 +40,9 @@ def chances(animals: Histories, eta: Arrays, trap: bool) -> list[np.ndarray]:
 def random_histories(
     animals: Histories, eta: Arrays, data: Arrays, trap: bool, rng: np.random.Generator
 ) -> np.ndarray:
-    """Captures as (draw, animal, occasion). Each occasion loses the share of recaptures that it really did."""
+    """Captures as (draw, animal, occasion). Recaptures are lost at the rate seen on each occasion."""
     survives, after_miss, after_capture = chances(animals, eta, trap)
-    first, released = data["first"][:, 0], data["released"][:, 0] > 0
+    first, released = data["first"], data["released"] > 0
     losses = _loss_rates(animals)
     shape = (len(survives), len(first))
     codes, alive = np.zeros((*shape, animals.n_occasions), np.int8), np.zeros(shape, dtype=bool)
