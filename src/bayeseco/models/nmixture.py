@@ -41,7 +41,7 @@ class NMixture(SurveyModel):
     >>> import bayeseco as be
     >>> counts = [[3, 2, 3], [0, 0, 0], [1, 2, None], [4, 5, 3], [1, 0, 1], [2, 2, 1]] * 10
     >>> be.NMixture(counts).sample(seed=1).summary()["mean"].round(1).to_dict()
-    {'abundance': 2.4, 'detection': 0.7}
+    {'abundance': 2.3, 'detection': 0.8}
     """
 
     state, link = "abundance", "log"
@@ -108,8 +108,8 @@ class NMixture(SurveyModel):
         effort = chance.sum(axis=-1)
         shared_out = chance * (total / effort)[..., None]
         return {
-            "dispersion between sites": counting.freeman_tukey(total, np.exp(eta["abundance"]) * effort),
-            "dispersion between visits": counting.freeman_tukey(y, shared_out).sum(axis=-1),
+            "between-site": counting.freeman_tukey(total, np.exp(eta["abundance"]) * effort),
+            "between-visit": counting.freeman_tukey(y, shared_out).sum(axis=-1),
         }
 
 

@@ -74,9 +74,7 @@ class Occupancy(SurveyModel):
         return {"occupied": occupied}
 
     def _misfit(self, y: np.ndarray, eta: Arrays, data: Arrays) -> Arrays:
-        """Among sites with a detection, the variance of their totals beyond what the model gives them."""
-        chance, total = NUMPY.expit(eta["detection"]) * data["trials"], y.sum(axis=-1)
-        found, mean = -np.expm1(log_missed(NUMPY, eta, data)), chance.sum(axis=-1)
-        variance = (np.sum(chance * (1 - chance), axis=-1) + mean**2) / found - (mean / found) ** 2
-        excess = np.where(total > 0, (total - mean / found) ** 2 - variance, 0)
-        return {"variation in detection between sites": excess}
+        """Among sites with a detection, how far their totals lie from what the model expects of them."""
+        total, effort = y.sum(axis=-1), np.sum(NUMPY.expit(eta["detection"]) * data["trials"], axis=-1)
+        expected = effort / -np.expm1(log_missed(NUMPY, eta, data))
+        return {"uneven detection": np.where(total > 0, (total - expected) ** 2, 0)}

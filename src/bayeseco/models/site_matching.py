@@ -88,8 +88,9 @@ class Grid:
         if sites.hasnans:
             raise DataError(f"{source.argument} has no {name!r} in row {sites.isna().argmax()}. Fill it in.")
         if not sites.is_unique:
+            repeated = listed(sites[sites.duplicated()].unique())
             raise DataError(
-                f"{source.argument} has several rows for {name} {listed(sites[sites.duplicated()].unique())}, "
+                f"{source.argument} has several rows for {name} {repeated}, "
                 "but needs one row for each site and a column for each visit. Widen a long table with "
                 f"table.pivot(index={name!r}, columns='visit', values=...)."
             )
