@@ -29,7 +29,7 @@ for (name in c("P", "NB"))
 
 
 def survey(kind, n_sites=150, n_visits=4, seed=1):
-    """Observations, sites and wind. The state's coefficients are 0.5, 0.7, -0.6, and detection's 0, -0.5, 0.3."""
+    """Observations, sites and wind, from the coefficients in `truth`."""
     rng = np.random.RandomState(seed)  # NumPy promises that this stream will never change.
     index = pd.Index([f"s{number}" for number in range(n_sites)], name="site")
     forest, wet = rng.normal(size=n_sites), rng.uniform(size=n_sites) < 0.4

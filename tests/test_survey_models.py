@@ -13,8 +13,8 @@ from survey_cases import DETECTION, STATE, survey, truth
 import bayeseco as be
 from bayeseco.inference.ops import NUMPY
 
-# From unmarked 1.5.1 by `python tests/survey_cases.py RSCRIPT`: occu(), and pcount() with K = 300. Each has the
-# log-likelihood, the coefficients, their standard errors, and bup(ranef()) at the first four sites.
+# From unmarked 1.5.1 by `python tests/survey_cases.py RSCRIPT`: occu(), and pcount() with K = 300. Each has
+# the log-likelihood, the coefficients, their standard errors, and bup(ranef()) at the first four sites.
 UNMARKED = {
     "occupancy": (
         -248.6211,
@@ -40,9 +40,10 @@ KINDS = ["occupancy", "poisson", pytest.param("negative_binomial", marks=SLOW)]
 
 
 def build(kind, y, sites, wind, state=STATE, detection=DETECTION):
+    visits = None if wind is None else {"wind": wind}
     if kind == "occupancy":
-        return be.Occupancy(y, state, detection, sites, {"wind": wind})
-    return be.NMixture(y, state, detection, sites, {"wind": wind}, family=kind)
+        return be.Occupancy(y, state, detection, sites, visits)
+    return be.NMixture(y, state, detection, sites, visits, family=kind)
 
 
 def at(model, function, values, draws=1):
