@@ -77,7 +77,10 @@ def _read(folder: Path, signature: str, callback: bool) -> Any | None:
 
 
 def _write(folder: Path, build: Callable[[], Any], signature: str, callback: bool) -> Any:
+    from unittest import mock
+
     from filelock import FileLock
+    from numba.core.compiler import CompileResult
     from numba.core.sigutils import normalize_signature
 
     count = len(normalize_signature(signature)[0])
@@ -90,7 +93,11 @@ def _write(folder: Path, build: Callable[[], Any], signature: str, callback: boo
             shutil.rmtree(folder, ignore_errors=True)
             folder.mkdir()
             (folder / "kernel.py").write_text(source)
-            kernel = _compile(_entry(folder, build()), signature, callback, cache=True)
+            entry = _entry(folder, build())
+            # Numba would note each callee's module and import them all on loading, PyTensor among them.
+            # Only code that handles Python objects needs them.
+            with mock.patch.object(CompileResult, "_find_referenced_environments", return_value=[]):
+                kernel = _compile(entry, signature, callback, cache=True)
             (folder / "checksum").write_text(_contents(folder))
             return kernel
     except OSError:

@@ -17,7 +17,7 @@ from bayeseco.inference.protocol import Model
 from bayeseco.inference.rows import Rows
 
 PACKAGE = Path(bayeseco.__file__).parent
-SHARED_SOURCES = ("inference/graph.py", "inference/ops.py", "models/families.py", "models/links.py")
+SHARED_SOURCES = ("inference/graph.py", "inference/lowering.py", "inference/kernels/vector_math.py", "inference/ops.py", "models/families.py", "models/links.py")
 MOST_AXES = 3
 
 
@@ -69,6 +69,8 @@ def _build(model: Model, predictor_shapes: dict[str, tuple], data_shapes: dict[s
     import pytensor.tensor as pt
     from pytensor.graph.rewriting.utils import rewrite_graph
 
+    from bayeseco.inference.lowering import jitted
+
     predictors = {name: pt.tensor(shape=shape, dtype="float64") for name, shape in predictor_shapes.items()}
     data = {name: pt.tensor(shape=shape, dtype="float64") for name, shape in data_shapes.items()}
     weights = pt.dvector()
@@ -76,7 +78,6 @@ def _build(model: Model, predictor_shapes: dict[str, tuple], data_shapes: dict[s
     total = rewrite_graph(total, include=("canonicalize", "stabilize"))
     slopes: Any = pytensor.grad(total, list(predictors.values()), disconnected_inputs="ignore")
     inputs = [*predictors.values(), *data.values(), weights]
-    function = pytensor.function(inputs, [total, *slopes], mode="NUMBA", on_unused_input="ignore")
 
     def view(line: int, variable: Any) -> str:
         shape = "".join(f"table[{line}, {1 + axis}], " for axis in range(variable.ndim))
@@ -93,6 +94,6 @@ def _build(model: Model, predictor_shapes: dict[str, tuple], data_shapes: dict[s
         ),
         "    return results[0].item()",
     ]
-    namespace = {**vars(memory), "graph": function.vm.jit_fn}
+    namespace = {**vars(memory), "graph": jitted(inputs, [total, *slopes])}
     exec("\n".join(source), namespace)
     return numba.njit(namespace["likelihood"])

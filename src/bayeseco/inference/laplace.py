@@ -44,7 +44,7 @@ class Laplace:
     def __init__(self, model: Model) -> None:
         self.model = model
         self.coordinates = Coordinates(model.rows)
-        self.density = Density(model)
+        self.density = Density(model, sampled=False)
         self.likelihood = self.density.likelihood
         self.blocks = self.density.blocks[::-1]
         self._processes = self.likelihood.rows.processes

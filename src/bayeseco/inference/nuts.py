@@ -1,12 +1,14 @@
 """Run nutpie's NUTS on a compiled target. All use of nutpie's private interface is in this file."""
 
+import importlib.machinery
+import importlib.util
 import os
+import sys
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pyarrow
-from nutpie import _lib
 
 from bayeseco import compiled
 from bayeseco.inference.density import DOUBLES, Target
@@ -14,6 +16,20 @@ from bayeseco.inference.kernels import posterior
 from bayeseco.progress import progress_bar
 
 POLL_SECONDS = 0.1
+
+
+def _sampler_library() -> Any:
+    """nutpie's compiled part alone, since importing the package takes a second, for ArviZ."""
+    name = "nutpie._lib"
+    if name not in sys.modules:
+        package: Any = importlib.util.find_spec("nutpie")
+        spec: Any = importlib.machinery.PathFinder.find_spec(name, package.submodule_search_locations)
+        sys.modules[name] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(sys.modules[name])
+    return sys.modules[name]
+
+
+_lib = _sampler_library()
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,58 @@
+"""Turn a PyTensor graph into a Numba function. All use of PyTensor's private interface is in this file."""
+
+from typing import Any
+from unittest import mock
+
+import numba
+import pytensor
+from pytensor import scalar
+from pytensor.compile.mode import get_mode
+from pytensor.graph.rewriting.basic import in2out, node_rewriter
+from pytensor.link.numba.dispatch import basic
+from pytensor.tensor.elemwise import Elemwise
+
+from bayeseco.inference.kernels import vector_math
+
+BEFORE_FUSION = 48.9  # A place in PyTensor's order of rewrites, after those that recognise functions.
+FUNCTIONS = {
+    scalar.exp: vector_math.exp,
+    scalar.expm1: vector_math.expm1,
+    scalar.log: vector_math.log,
+    scalar.log1p: vector_math.log1p,
+    scalar.log1mexp: vector_math.log1mexp,
+    scalar.sigmoid: vector_math.expit,
+    scalar.softplus: vector_math.softplus,
+    scalar.gammaln: vector_math.gammaln,
+    scalar.psi: vector_math.digamma,
+}
+
+
+def jitted(inputs: list[Any], outputs: list[Any]) -> Any:
+    """Loops use vector instructions only if everything in them is inlined, down to the logarithms."""
+
+    def inlining(*arguments: Any, **options: Any) -> Any:
+        return numba.njit(*arguments, **options | {"forceinline": True, "error_model": "numpy"})
+
+    mode = get_mode("NUMBA").register((in2out(_use_vector_math), BEFORE_FUSION))
+    # PyTensor's own cache would mix these functions up with those that it compiles for others.
+    with pytensor.config.change_flags(numba__cache=False), mock.patch.object(basic, "_njit", inlining):
+        function = pytensor.function(inputs, outputs, mode=mode, on_unused_input="ignore")
+        graph = function.vm.jit_fn
+        graph.compile(tuple(numba.types.Array(numba.float64, each.ndim, "C") for each in inputs))
+    return graph
+
+
+def _twin(op: Any, function: Any) -> Elemwise:
+    """An operation like ``op``, which Numba computes with ``function``."""
+    kind = type(f"Vector{type(op).__name__}", (type(op),), {})
+    basic.register_funcify_and_cache_key(kind)(lambda *_, **__: (function, None))
+    return Elemwise(kind())
+
+
+TWINS = {type(op): _twin(op, function) for op, function in FUNCTIONS.items()}
+
+
+@node_rewriter([Elemwise])
+def _use_vector_math(_: Any, node: Any) -> Any:
+    twin = TWINS.get(type(node.op.scalar_op))
+    return [twin(*node.inputs)] if twin and node.inputs[0].dtype == "float64" else None
