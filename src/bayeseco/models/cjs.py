@@ -127,9 +127,17 @@ class CJS(Model):
         return "\n".join(dict.fromkeys(lines))
 
     @property
+    def source(self) -> pd.DataFrame:
+        """The covariates of each row of `histories`, under that row's label in the user's data."""
+        return self.histories.covariates.set_axis(self.histories.row_labels)
+
+    @cached_property
     def data(self) -> pd.DataFrame:
-        """The covariates of each row of `histories`."""
-        return self.histories.covariates
+        """The formulas' variables for each history in each interval since its marking, for effect plots."""
+        variables, captures = self.rates["survival"].variables, self.histories.captures
+        names = dict.fromkeys(name for rate in self.rates.values() for name in rate.formula.variables)
+        row, step = np.nonzero(variables.first[:, None] <= np.arange(captures.shape[1] - 1))
+        return variables.frame("survival", names, row, step, captures[row, step]).dropna(ignore_index=True)
 
     @property
     def observed(self) -> np.ndarray:

@@ -60,6 +60,11 @@ def fitted_process(
     layout = whole._layouts[0]
     terms = np.repeat(np.arange(len(layout)), [width(term) for term in layout])
     kept = _independent(whole.matrix, np.array([len(layout[term]) > 1 for term in terms], dtype=bool))
+    if kept.sum() > len(cells):
+        raise ModelError(
+            f"{formula.text!r} has {kept.sum()} coefficients for {len(cells)} values of {name}, so some are "
+            "aliased. Remove a term. Beside a time covariate, write (1 | time) in place of time."
+        )
     design = _estimable(whole, kept)
     process = predictor.linear(design, priors, f"{name}.", 0.0, 1.0, (-1,), NEARLY_UNIFORM)
     return _with_class_priors(process, design, terms[kept], priors)
