@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import pandas as pd
+
 import bayeseco as be
 
 Path("figures").mkdir(exist_ok=True)
@@ -33,11 +35,13 @@ print(fit.summary().loc[["optimum"], :"upper"].round(2))
 
 print("\n3. Counts at 20 degrees: on a typical transect, and in one segment of a transect not yet visited.\n")
 new = {"temperature": [20]}
-print(fit.predict(new, groups="none").set_axis(["typical mean"]).round(1))
-print(
-    fit.predict(new, "observation", groups="new").set_axis(["a new count "]).round(1).to_string(header=False)
-)
-# MLE
+predictions = [fit.predict(new, groups="none"), fit.predict(new, "observation", groups="new")]
+print(pd.concat(predictions).set_axis(["typical mean", "a new count"]).round(1))
+
+print("\n4. The same models by maximum likelihood, as lme4's glmer fits them.\n")
+estimates = {name: model.mle() for name, model in models.items()}
+print(estimates["quadratic"], be.compare(estimates).round(2).to_string(), sep="\n\n")
+print("\nThe coefficients agree. The sd is lower, as is usual for maximum likelihood with few groups.")
 
 be.plots.trace(fits["quadratic"]).savefig("figures/anemones_trace.png", dpi=150)
 be.plots.density(fit).savefig("figures/anemones_density.png", dpi=150)

@@ -81,4 +81,13 @@ trait = model("scale(species_biomass) + (1 | species)").sample(seed=1)
 print(trait.summary().loc[:, :"upper"].round(2))
 print(f"\nPr(they do) = {trait.probability('scale(species_biomass)', above=0):.2f}")
 print("The interval is wide because the evidence is one value for each species, not for each plant.")
-# MLE
+
+print("\n4. The same models by maximum likelihood, as lme4 fits them with REML=FALSE.\n")
+estimates = {name: each.mle() for name, each in varying.items()}
+print(estimates["correlated slopes"], be.compare(estimates).round(2).to_string(), sep="\n\n")
+sides = {
+    "maximum likelihood": estimates["intercepts"].summary()["estimate"],
+    "posterior mean": partial.summary()["mean"],
+}
+print("\nWith varying intercepts alone, the two approaches differ mainly in the sd between species:\n")
+print(pd.DataFrame(sides).round(3))

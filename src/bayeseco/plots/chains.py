@@ -95,8 +95,8 @@ def metropolis_steps(
     ax.plot(accepted["proposed"], "o", color=style.colour(0), markersize=4.5, label="Accepted")
     ax.plot(rejected["proposed"], "x", color=style.colour(1), markersize=5.5, label="Rejected")
     ax.set(xlabel="Step", ylabel=style.label(name or posterior.names[0]))
-    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-    ax.legend(frameon=False, ncols=3, loc="lower center", bbox_to_anchor=(0.5, 1))
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
+    style.key(ax, *ax.get_legend_handles_labels())
     return ax
 
 

@@ -57,7 +57,7 @@ def effect(
     >>> effect(fit, "rain").get_ylabel()
     'nbchicks / nbpairs'
     """
-    cases, at = Scenarios(fit, data), dict(at or {})
+    cases, at = Scenarios(fit, kind, data), dict(at or {})
     named = [predictor, *([] if by is None else [by]), *at]
     cases.require(*named)
     if len(set(named)) < len(named):
@@ -67,7 +67,8 @@ def effect(
     options = {"level": level, "groups": groups or ("known" if grouped else "none")}
     # A group keeps its own value of whatever was measured once for the whole group.
     traits = [name for group in grouped for name in cases.traits(group) if name not in named]
-    held = {name: value for name, value in cases.typical().items() if name not in (*named, *traits)} | at
+    typical = cases.typical()
+    held = {name: value for name, value in typical.items() if name not in (*named, *traits)} | at
 
     values, labels, codes, own_range = _curves(cases, by)
     levels, ticks, x = cases.levels(predictor) if discrete else ([], (), cases.table[predictor].to_numpy())
@@ -78,35 +79,37 @@ def effect(
         for group in grouped:
             own = [name for name in cases.traits(group) if name in traits and name not in new]
             new = new.join(cases.table.drop_duplicates(group).set_index(group)[own], on=group)
-        curves.append((grid, *cases.predict(fit, new.dropna(axis=1), kind, **options)))
+        curves.append((grid, *cases.predict({**typical, **new.dropna(axis=1)}, **options)))
 
-    ax = style.axes(ax, (max(5.5, min(0.2 * len(ticks) + 1, 14)), 3.8))
-    observed, crowded = cases.observed(kind), len(values) > len(style.COLOURS)
+    upright = 0.065 * max(map(len, ticks)) if len(ticks) > 6 else 0  # Room for names that are turned.
+    ax = style.axes(ax, (min(max(5.5, 0.2 * len(ticks) + 1), 14), 3.8 + min(upright, 4)))
+    observed, crowded = cases.observed(), len(values) > len(style.COLOURS)
     for index, (grid, centre, lower, upper) in enumerate(curves):
         colour, rows = style.colour(0 if crowded else index), codes == index
-        name = None if crowded or by is None else style.label(labels[index], 24)
         places = x[rows]
+        line: dict[str, Any] = {"color": colour, "zorder": 3}
         if discrete:
-            width = 0.6 / len(values)
+            width = 0.8 / len(values)
             shift = width * (index - (len(values) - 1) / 2)
-            grid = np.arange(len(ticks)) + shift
-            places = places + shift + width * np.random.default_rng(0).uniform(-0.25, 0.25, len(places))
-            ax.vlines(grid, lower, upper, color=colour, linewidth=2, zorder=3)
-            ax.plot(grid, centre, "o", color=colour, markerfacecolor="white", label=name, zorder=4)
+            # The observations stand beside their interval, so as not to hide it.
+            places = places + shift - width * np.random.default_rng(0).uniform(0.12, 0.4, len(places))
+            ax.vlines(np.arange(len(ticks)) + shift, lower, upper, linewidth=1.6, **line)
+            ax.plot(np.arange(len(ticks)) + shift, centre, linestyle="", **line, **style.marker(index))
         elif crowded:
-            ax.plot(grid, centre, color=colour, linewidth=0.9, zorder=3)
+            ax.plot(grid, centre, linewidth=0.9, **line)
         else:
             ax.fill_between(grid, lower, upper, color=colour, alpha=style.BAND_ALPHA, linewidth=0, zorder=2)
-            ax.plot(grid, centre, color=colour, linestyle=style.dashes(index), label=name, zorder=3)
+            ax.plot(grid, centre, linestyle=style.dashes(index), **line)
         if observed is not None:
             _points(ax, places, observed[rows], len(x), style.GREY if crowded or by is None else colour)
     if discrete:
         style.category_ticks(ax, ticks)
-    ax.set(xlabel=style.label(predictor, 56), ylabel=style.label(cases.quantity(kind), 36))
+    ax.set(xlabel=style.label(predictor, 50), ylabel=style.label(cases.quantity(), 34))
     if by is not None and not crowded:
-        ax.legend(title=style.label(by, 20), frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
-    notes = [f"one for each {by}"] * crowded + [_held(held)] * bool(held)
-    ax.set_title(style.label("; ".join(notes), 64), loc="right", fontsize="small", color=style.NOTE)
+        texts = [style.label(label, 24) for label in labels]
+        style.key(ax, ax.lines[-len(texts) :], texts, style.label(by, 50))
+    if notes := [f"one for each {by}"] * crowded + [_held(held)] * bool(held):
+        style.note(ax, "; ".join(notes))
     return ax
 
 
@@ -146,15 +149,16 @@ def shrinkage(fit: Any, group: str | None = None, *, level: float = 0.95, ax: Ax
         fitted, without = (_totals(fit, block, cases.trials(), keep) / sizes[:, None] for keep in (1, 0))
     order, named = np.argsort(own), len(own) <= MOST_NAMED_GROUPS
     fitted, heights = fitted[order], np.arange(len(own))
-    labels = [style.label(f"{block.levels[place]} ({sizes[place]:g})") for place in order]
+    labels = [style.label(f"{block.levels[place]} ({sizes[place]:g})", 48) for place in order]
     spacing = 0.06 + 0.14 * max(1 + label.count("\n") for label in labels)
-    ax = style.axes(ax, (6.5, max(3.0, 1.3 + spacing * len(own)) if named else 6.0))
+    wide = max(6.5, 4.5 + 0.065 * min(48, max(map(len, labels))))
+    ax = style.axes(ax, (wide, max(3.0, 1.3 + spacing * len(own))) if named else (6.5, 6.0))
     size, colour = (5 if named else 2), style.colour(0)
     ax.plot(without[order].mean(axis=1), heights, "|", color=style.GREY, ms=2 * size, label="Pooled")
     ax.hlines(heights, *interval(fitted, level), color=colour, linewidth=1.2 if named else 0.3)
     estimate = f"Partly pooled, with {100 * level:g}% interval"
     ax.plot(fitted.mean(axis=1), heights, "o", color=colour, ms=size, label=estimate)
-    ax.plot(own[order], heights, "x", color=style.colour(1), ms=size, label="Own data")
+    ax.plot(own[order], heights, "o", color=style.colour(1), mfc="none", ms=1.6 * size, label="Own data")
     ax.set_yticks(heights if named else [], labels if named else [], fontsize="small")
     ax.set(ylim=(-0.7, len(own) - 0.3), ylabel=style.label(group))
     ax.set_xlabel(style.label(f"Mean {cases.quantity()}", 50))
@@ -191,21 +195,21 @@ def group_lines(
     10
     """
     named = fits if isinstance(fits, Mapping) else {"": fits}
-    cases = [Scenarios(fit) for fit in named.values()]
+    cases = [Scenarios(fit, kind) for fit in named.values()]
     if not cases:
         raise ModelError("There is no fit to draw. Give one, or a dict of them by name.")
     first = max(cases, key=lambda each: len({predictor, group} & {*each.predictors, *each.groups}))
     first.require(predictor, group)
     if first.is_factor(predictor):
         raise ModelError(f"{predictor!r} is a factor, so it has no line. Use plots.effect with by={group!r}.")
-    if len(quantities := {each.quantity(kind) for each in cases}) > 1:
+    if len(quantities := {each.quantity() for each in cases}) > 1:
         raise ModelError(f"The fits predict different things, {listed(sorted(quantities))}. Draw them apart.")
     values, labels, codes = first.levels(group)
     if len(values) > MOST_PANELS:
         warn(f"Only the first {MOST_PANELS} of {len(values)} levels of {group!r} are plotted.")
-    count, observed = min(len(values), MOST_PANELS), first.observed(kind)
+    count, observed = min(len(values), MOST_PANELS), first.observed()
     columns = min(count, 6, int(np.ceil(1.25 * count**0.5)))
-    titles = [style.label(label, 22) for label in labels[:count]]
+    titles = [style.label(f"{group} {label}" if label.isdecimal() else label, 22) for label in labels[:count]]
     height = 1.3 + 0.15 * max(title.count("\n") for title in titles)
     fig, axes = style.panels(fig, count, columns, (1.7, height) if count > 12 else (2.1, height + 0.7))
     for code, ax in enumerate(axes):
@@ -213,12 +217,12 @@ def group_lines(
         grid = first.span(predictor, slice(None) if share else rows)
         if observed is not None:
             _points(ax, first.table[predictor][rows], observed[rows], rows.sum(), style.GREY)
-        for index, (fit, each) in enumerate(zip(named.values(), cases, strict=True)):
+        for index, each in enumerate(cases):
             own = (each.table[group] == values[code]).to_numpy() if group in each.table else np.False_
             held = each.typical(own if own.any() else slice(None))
             if own.any():
                 held |= {name: each.table[name][own].iloc[0] for name in each.traits(group)}
-            centre = each.predict(fit, {**held, group: values[code], predictor: grid}, kind)[0]
+            centre = each.predict({**held, group: values[code], predictor: grid})[0]
             ax.plot(grid, centre, color=style.colour(index), linestyle=style.dashes(index), linewidth=1.4)
         ax.set_title(titles[code], fontsize="small")
         ax.tick_params(labelsize="small")
@@ -230,7 +234,7 @@ def group_lines(
     if share:
         axes[0].autoscale()
     fig.supxlabel(style.label(predictor, 60), fontsize="medium")
-    fig.supylabel(style.label(first.quantity(kind), 12 * -(-count // columns) + 12), fontsize="medium")
+    fig.supylabel(style.label(first.quantity(), 12 * -(-count // columns) + 12), fontsize="medium")
     if isinstance(fits, Mapping):
         style.key(fig, axes[0].lines[-len(fits) :], [style.label(name, 28) for name in fits])
     return fig

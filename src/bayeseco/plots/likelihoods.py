@@ -41,13 +41,13 @@ def likelihood_curve(
     ax = style.axes(ax)
     ax.plot(x, curve.to_numpy() if log else np.exp(curve.to_numpy() - peak), color=style.colour(0))
     ax.plot(
-        estimate[name], peak if log else 1, "o", color=style.colour(1), label=f"estimate {estimate[name]:.4g}"
+        estimate[name], peak if log else 1, "o", color=style.colour(1), label=f"Estimate {estimate[name]:.4g}"
     )
     ax.axvspan(
         lower, upper, color=style.colour(0), alpha=style.BAND_ALPHA, lw=0, label=f"{100 * level:g}% interval"
     )
-    ax.set(xlabel=style.label(name), ylabel="log-likelihood" if log else "relative likelihood")
-    ax.legend(frameon=False)
+    ax.set(xlabel=style.label(name), ylabel="Log-likelihood" if log else "Relative likelihood")
+    style.key(ax, *ax.get_legend_handles_labels())
     return ax
 
 

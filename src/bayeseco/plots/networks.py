@@ -17,7 +17,7 @@ from bayeseco.plots import style
 from bayeseco.plots.layers import layout
 
 # Sizes in inches, which are the units of the layout.
-LAYER, CHARACTER, MARGIN = 0.72, 0.075, 0.25
+LAYER, LINE, CHARACTER, MARGIN = 0.72, 0.2, 0.075, 0.25
 BOXES = {
     "gaussian": ("round,pad=0.4,rounding_size=0.8", "white"),
     "binomial": ("square,pad=0.4", "#E4E4E4"),
@@ -52,15 +52,16 @@ def network(result: Any, support: pd.DataFrame | None = None, ax: Axes | None = 
     across = [places[node][0] + side * widths[node] / 2 for node in graph for side in (-1, 1)]
     across += [x for route in routes.values() for x in route[:, 0]]
     layers = 1 + max(layer for _, layer in places.values())
+    height = layers * (LAYER + LINE * max(text.count("\n") for text in labels.values()))
     middle, span = (min(across) + max(across)) / 2, max(np.ptp(across) + 2 * MARGIN, 4.0)
-    ax = style.axes(ax, (max(1.15 * span, 6.0), LAYER * layers + 0.8))
+    ax = style.axes(ax, (max(1.15 * span, 6.0), height + 0.8))
     ax.set(xlim=(middle - span / 2, middle + span / 2), ylim=(layers - 0.5, -0.5))
     ax.set_axis_off()
     # On axes that are smaller than the layout needs, the text shrinks with it.
     size = 9 * min(
         1.0,
         1.3 * ax.bbox.width / ax.figure.dpi / span,
-        1.5 * ax.bbox.height / ax.figure.dpi / (LAYER * layers),
+        1.5 * ax.bbox.height / ax.figure.dpi / height,
     )
     boxes = {}
     for node, (x, y) in places.items():
@@ -72,23 +73,25 @@ def network(result: Any, support: pd.DataFrame | None = None, ax: Axes | None = 
         arc = graph.edges[parent, child]
         effect, doubtful = arc.get("effect", 0.0), arc.get("lower", 1) <= 0 <= arc.get("upper", 1)
         doubts |= doubtful
-        arrow = FancyArrowPatch(
-            route[0],
-            route[-1],
-            connectionstyle=_Route(route, boxes[parent], boxes[child]),
-            shrinkA=0,
-            shrinkB=0,
-            zorder=4,  # After the boxes, whose sizes are known only once they are drawn.
-            arrowstyle="-|>,head_length=0.55,head_width=0.22",
-            mutation_scale=1.3 * size,
-            color=style.POSITIVE if effect > 0 else style.NEGATIVE if effect < 0 else style.GREY,
-            linewidth=_width(shares.get((parent, child), 0.7)) * size / 9,
-            linestyle=(0, (2, 1.5)) if doubtful else "-",
-            joinstyle="miter",
-            capstyle="butt",
-        )
-        arrow.set_in_layout(False)
-        ax.add_artist(arrow)
+        # Dashes would make a head ragged, so a dashed arc gets a solid one on top.
+        for dashed in (True, False) if doubtful else (False,):
+            arrow = FancyArrowPatch(
+                route[0],
+                route[-1],
+                connectionstyle=_Route(route, boxes[parent], boxes[child], doubtful and not dashed),
+                shrinkA=0,
+                shrinkB=0,
+                zorder=4,  # After the boxes, whose sizes are known only once they are drawn.
+                arrowstyle="-|>,head_length=0.55,head_width=0.22",
+                mutation_scale=1.3 * size,
+                color=style.POSITIVE if effect > 0 else style.NEGATIVE if effect < 0 else style.GREY,
+                linewidth=_width(shares.get((parent, child), 0.7)) * size / 9,
+                linestyle=(0, (2, 1.5)) if dashed else "-",
+                joinstyle="miter",
+                capstyle="butt",
+            )
+            arrow.set_in_layout(False)
+            ax.add_artist(arrow)
     _legend(ax, set(nx.get_node_attributes(graph, "family").values()), bool(shares), doubts)
     return ax
 
@@ -124,23 +127,23 @@ def arc_counts(support: pd.DataFrame, ax: Axes | None = None) -> Axes:
     if "arc_counts" not in getattr(support, "attrs", {}):
         raise ModelError("plots.arc_counts needs the table just as Structure.bootstrap returns it.")
     counts, ax = support.attrs["arc_counts"], style.axes(ax)
-    ax.bar(list(counts), list(counts.values()), color=style.colour(0), label="Replicates")
+    ax.bar(list(counts), list(counts.values()), color=style.colour(0), alpha=0.45, label="Replicates")
     ax.axvline(support.attrs["arcs"], color=style.colour(1), linestyle="--", label="The fitted network")
     ax.set(xlabel="Arcs", ylabel="Replicates")
     for axis in (ax.xaxis, ax.yaxis):
-        axis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    ax.legend(frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
+        axis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
+    style.key(ax, *ax.get_legend_handles_labels())
     return ax
 
 
 class _Route(ConnectionStyle.Arc3):
     """A smooth line through an arc's waypoints, from the edge of one node's box to the edge of another's."""
 
-    def __init__(self, route: np.ndarray, parent: Any, child: Any) -> None:
+    def __init__(self, route: np.ndarray, parent: Any, child: Any, head_only: bool) -> None:
         super().__init__()
         layers = np.linspace(route[0, 1], route[-1, 1], 150 * (len(route) - 1))
         self.points = np.column_stack([PchipInterpolator(route[:, 1], route[:, 0])(layers), layers])
-        self.parent, self.child = parent, child
+        self.parent, self.child, self.head_only = parent, child, head_only
 
     def connect(self, posA: Any, posB: Any) -> Path:
         points = self.child.axes.transData.transform(self.points)
@@ -150,6 +153,7 @@ class _Route(ConnectionStyle.Arc3):
         # The head is built on the last segment, which must be longer than it.
         clear = np.hypot(*(points - points[-1]).T) > 1.3 * self.child.get_size() * self.child.figure.dpi / 72
         line = [points[0], *points[clear][::-6][::-1]]
+        line = line[-1:] if self.head_only else line
         codes = [Path.MOVETO, *[Path.LINETO] * (len(line) - 1), Path.CURVE3, Path.CURVE3]
         return Path([*line, (line[-1] + points[-1]) / 2, points[-1]], codes)
 

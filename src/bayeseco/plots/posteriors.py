@@ -1,6 +1,7 @@
 """Posterior densities and intervals."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -57,12 +58,13 @@ def density(
     for name, panel in zip(shown, axes, strict=True):
         for index, each in enumerate(posteriors.values()):
             if name in each.names:
-                _draw_density(panel, _finite(each, name), level, style.colour(index))
+                _draw_density(panel, _finite(each, name), level, index)
         panel.set(xlabel=style.label(name, 32), ylabel=panel.get_ylabel() or "Density")
         panel.set_ylim(bottom=0, auto=None)
+        panel.locator_params(axis="x", nbins=5)
     result = ax or fig or axes[0]
     if isinstance(posterior, Mapping):
-        legend(result, posteriors)
+        legend(result, posteriors, lambda index: {"linestyle": style.dashes(index)})
     return result
 
 
@@ -96,7 +98,8 @@ def forest(
     """
     posteriors = _labelled(posterior)
     shown = chosen(posteriors.values(), names, MOST_ROWS, group_effects)
-    labels = [style.label(name) for name in shown]
+    stem, labels = _without_stem(shown)
+    labels = [style.label(name) for name in labels]
     inches = np.array(
         [max(0.17 * label.count("\n") + 0.23, 0.1 + 0.13 * len(posteriors)) for label in labels]
     )
@@ -110,15 +113,17 @@ def forest(
         heights = centres[rows] + 0.11 * (index - (len(posteriors) - 1) / 2)
         for share, width in ((level, 1.2), (0.5, 3.2)):
             ax.hlines(heights, *interval(draws, share), color=style.colour(index), linewidth=width)
-        ax.plot(
-            draws.mean(axis=1), heights, "o", color=style.colour(index), markerfacecolor="white", markersize=5
-        )
+        ax.plot(draws.mean(axis=1), heights, linestyle="", color=style.colour(index), **style.marker(index))
+    if len(posteriors) > 1:
+        for edge in inches.cumsum()[:-1]:
+            ax.axhline(edge, color=style.GREY, linewidth=0.4, alpha=0.5, zorder=0)
     if reference is not None:
         ax.axvline(reference, color=style.GREY, linewidth=0.8, linestyle="--", zorder=0)
     ax.set_yticks(centres, labels)
+    ax.set_ylabel(style.label(stem))
     ax.set(ylim=(inches.sum(), 0), xlabel=f"Mean, with 50% and {100 * level:g}% credible intervals")
     if isinstance(posterior, Mapping):
-        legend(ax, posteriors)
+        legend(ax, posteriors, style.marker)
     return ax
 
 
@@ -149,10 +154,20 @@ def chosen(
     return found[:most]
 
 
-def legend(place: Figure | Axes, labels: Collection[str]) -> None:
+def legend(
+    place: Figure | Axes, labels: Collection[str], look: Callable[[int], Any] = lambda index: {}
+) -> None:
     """A key to the colours, above the plot."""
-    handles = [Line2D([], [], color=style.colour(index)) for index in range(len(labels))]
+    handles = [Line2D([], [], color=style.colour(index), **look(index)) for index in range(len(labels))]
     style.key(place, handles, [style.label(label, 28) for label in labels])
+
+
+def _without_stem(names: list[str]) -> tuple[str, list[str]]:
+    """Many rows such as ``site[a]`` and ``site[b]`` need ``site`` only once."""
+    stem = names[0].partition("[")[0]
+    levels = [name[len(stem) + 1 : -1] for name in names]
+    alike = names == [f"{stem}[{level}]" for level in levels] and not any("]" in level for level in levels)
+    return (stem, levels) if alike and len(names) > 5 else ("", names)
 
 
 def _labelled(posterior: Posteriors) -> Mapping[str, Posterior]:
@@ -166,7 +181,8 @@ def _finite(posterior: Posterior, name: str) -> np.ndarray:
     return draws
 
 
-def _draw_density(ax: Axes, draws: np.ndarray, level: float, colour: str) -> None:
+def _draw_density(ax: Axes, draws: np.ndarray, level: float, index: int) -> None:
+    colour = style.colour(index)
     values, counts = np.unique(draws, return_counts=True)
     if len(values) == 1 or (len(values) <= 50 and not (values % 1).any()):
         ax.vlines(values, 0, counts / len(draws), color=colour)
@@ -177,7 +193,7 @@ def _draw_density(ax: Axes, draws: np.ndarray, level: float, colour: str) -> Non
         return
     grid, heights = _smooth(draws)
     lower, upper = interval(draws, level)
-    ax.plot(grid, heights, color=colour)
+    ax.plot(grid, heights, color=colour, linestyle=style.dashes(index))
     inside = (lower <= grid) & (grid <= upper)
     ax.fill_between(grid[inside], heights[inside], color=colour, alpha=style.BAND_ALPHA, linewidth=0)
 

@@ -13,6 +13,13 @@ from ..formula.factors import factorize
 from ..formula.parsed import columns_of
 
 POINTS = 100
+RESPONSES = (None, "mean", "observation")  # The kinds of prediction that are on the scale of the data.
+WORDS: dict[str | None, str] = {
+    "zero": "Pr(structural zero)",
+    "maturity": "Pr(mature)",
+    "if_mature": "{} if mature",
+    "mature_if_zero": "Pr(mature) if {} = 0",
+}
 
 
 def model_of(fit: Any) -> Any:
@@ -21,16 +28,32 @@ def model_of(fit: Any) -> Any:
     return fit.model
 
 
+def _source(model: Any, kind: str | None) -> tuple[dict[str, Any], Any]:
+    """The processes behind a kind of prediction, and the table of their predictors."""
+    if hasattr(model, "rates"):
+        rate = model.rates.get(kind, model.rates["survival"])
+        return {rate.name: rate.process}, rate.variables.frame(
+            rate.name, list(rate.formula.variables), *rate.cells
+        )
+    if hasattr(model, "survey"):
+        name, table = (
+            ("detection", model.survey.visits) if kind == "detection" else (model.state, model.survey.sites)
+        )
+        return {name: model.rows.processes[name]}, table
+    return model.rows.processes, getattr(model, "data", None)
+
+
 class Scenarios:
     """A model's table, with the part that each column plays."""
 
-    def __init__(self, fit: Any, data: Any = None) -> None:
-        self.model = model_of(fit)
-        self.table = getattr(self.model, "data", None) if data is None else as_frame(data)
+    def __init__(self, fit: Any, kind: str | None = None, data: Any = None) -> None:
+        self.fit, self.model, self.kind = fit, model_of(fit), kind
+        self.processes, self.table = _source(self.model, kind)
+        self.own = data is None and self.table is getattr(self.model, "data", None)
+        self.table = self.table if data is None else as_frame(data)
         if not isinstance(self.table, pd.DataFrame):
             raise ModelError("This model keeps no table of its own. Give one of its predictors as data=.")
-        self.own = data is None
-        designs = [each.design for each in self.model.rows.processes.values() if each.design is not None]
+        designs = [each.design for each in self.processes.values() if each.design is not None]
         groupings = [grouping for design in designs for grouping in design.formula.groupings]
         named = [self.model.arguments["size"]] if "size" in self.model.arguments else []
         fixed = [name for design in designs for name in design.formula.fixed_variables]
@@ -44,6 +67,8 @@ class Scenarios:
         for name in names:
             if not isinstance(name, str) or name not in known:
                 advice = suggest(name, known) if known else "It has none to plot against."
+                if "detection" in self.model.arguments and self.kind != "detection":
+                    advice += " For a predictor of detection, add kind='detection'."
                 raise ModelError(f"{name!r} is not a column that the model predicts from. {advice}")
 
     def is_factor(self, name: str, most: int = 2) -> bool:
@@ -82,37 +107,35 @@ class Scenarios:
             return low + pd.to_timedelta((high - low).total_seconds() * np.linspace(0, 1, POINTS), "s")
         return np.linspace(low, high, POINTS)
 
-    def observed(self, kind: str | None = None) -> np.ndarray | None:
+    def observed(self) -> np.ndarray | None:
         """One value for each row on the scale of this kind of prediction, if there is such a thing."""
-        observed = self.model.observed
-        if not self.own or kind not in (None, "mean", "observation") or observed.shape != (len(self.table),):
+        if not self.own or self.kind not in RESPONSES or self.model.observed.shape != (len(self.table),):
             return None
         with np.errstate(invalid="ignore"):
-            return observed / self.trials()
+            return self.model.observed / self.trials()
 
     def trials(self) -> np.ndarray:
         return self.model.rows.data.get("trials", np.ones(len(self.model.rows)))
 
-    def predict(
-        self, fit: Any, values: Mapping[str, Any], kind: str | None, **options: Any
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def predict(self, values: Mapping[str, Any], **options: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The centre, lower and upper ends at these values. Binomial observations become proportions."""
-        new, trials = pd.DataFrame(dict(values)), 1.0
-        if kind == "observation" and self.own and "trials" in self.model.rows.data:
-            row = np.argsort(self.trials())[len(self.table) // 2]
-            counts = [name for name in self.model.formula.response.columns() if name not in new]
-            new, trials = new.assign(**self.table[counts].iloc[row]), self.trials()[row]
-        table = fit.predict(new, kind=kind, **options)
-        centre, lower, upper = table[["mean" if "mean" in table else "estimate", "lower", "upper"]].T.values
+        new, trials = pd.DataFrame(values), 1.0
+        if self.kind == "observation" and "trials" in self.model.rows.data:
+            row = np.argsort(self.trials())[len(self.model.data) // 2]
+            counts = sorted(set(self.model.formula.response.columns()) - set(new))
+            new, trials = new.assign(**self.model.data[counts].iloc[row]), self.trials()[row]
+        table = self.fit.predict(new, kind=self.kind, **options)
+        centre, lower, upper = table[["mean", "lower", "upper"]].to_numpy().T
         return centre / trials, lower / trials, upper / trials
 
-    def quantity(self, kind: str | None = None) -> str:
+    def quantity(self) -> str:
         """What is predicted, in the user's words."""
-        if kind not in (None, "mean", "observation", "link"):
-            return "Pr(structural zero)" if kind == "zero" else str(kind)
+        kind, count = self.kind, self.model.arguments.get("count", "count")
+        if kind not in (*RESPONSES, "link"):
+            return WORDS.get(kind, str(kind).replace("_", " ")).format(count)
         formula = getattr(self.model, "formula", None)
         if formula is None:
-            return str(self.model.arguments.get("count") or kind or next(iter(self.model.rows.processes)))
+            return str(self.model.arguments.get("count") or next(iter(self.processes)))
         name = formula.response_name
         if formula.response.is_call("cbind"):
             successes, failures = map(str, formula.response.parts)

@@ -1,6 +1,6 @@
 """The one look that all plots share."""
 
-import textwrap
+import re
 from collections.abc import Sequence
 from typing import Any, cast
 
@@ -13,6 +13,7 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 NEGATIVE, POSITIVE = COLOURS[:2]
 GREY, NOTE = "#7F7F7F", "#555555"
+MARKERS = "osD^v"
 DASHES = ("-", "--", ":", "-.")
 BAND_ALPHA = 0.22
 
@@ -26,9 +27,14 @@ def dashes(index: int) -> Any:
     return DASHES[index % len(DASHES)]
 
 
+def marker(index: int) -> dict[str, Any]:
+    """The look of an estimate on its interval, to go with `colour`."""
+    return {"marker": MARKERS[index % len(MARKERS)], "markerfacecolor": "white", "markersize": 5}
+
+
 def label(text: object, width: int = 40) -> str:
     """A user's text, wrapped, and safe from being read as mathematics or as a hidden legend entry."""
-    plain = textwrap.fill(str(text), width).replace("$", r"\$")
+    plain = "\n".join(_lines(str(text), width)).replace("$", r"\$")
     return f" {plain}" if plain.startswith("_") else plain
 
 
@@ -51,16 +57,22 @@ def panels(
     return fig, [axes(fig.add_subplot(rows, columns, index + 1)) for index in range(count)]
 
 
-def key(place: Figure | Axes, handles: Sequence[Any], texts: Sequence[str]) -> None:
+def key(place: Figure | Axes, handles: Sequence[Any], texts: Sequence[str], title: str | None = None) -> None:
     """A legend above the plot, in as many columns as fit."""
-    widths = sorted((0.55 + 0.065 * max(map(len, text.split("\n"))) for text in texts), reverse=True)
+    widths = sorted((0.45 + 0.06 * max(map(len, text.split("\n"))) for text in texts), reverse=True)
     columns = max(1, sum(sum(widths[: count + 1]) <= _inches(place) for count in range(len(widths))))
     where: dict[str, Any] = {"loc": "lower center", "bbox_to_anchor": (0.5, 1)}
     if not isinstance(place, Axes):
         outside = isinstance(place.figure.get_layout_engine(), ConstrainedLayoutEngine)
         where = {"loc": "outside upper center" if outside else "upper center"}
     look = {"frameon": False, "fontsize": "small", "handlelength": 1.8, "columnspacing": 1}
-    place.legend(handles, texts, ncols=columns, **look, **where)
+    place.legend(handles, texts, ncols=columns, title=title, title_fontsize="small", **look, **where)
+
+
+def note(ax: Axes, text: str) -> None:
+    """Small print under the label of the x axis."""
+    look: dict[str, Any] = {"ha": "center", "va": "top", "fontsize": "small", "color": NOTE}
+    ax.annotate(label(text, 66), (0.5, 0), (0, -3), ax.xaxis.label, "offset points", **look)
 
 
 def category_ticks(ax: Axes, names: Sequence[str]) -> None:
@@ -70,9 +82,21 @@ def category_ticks(ax: Axes, names: Sequence[str]) -> None:
     if max(map(len, words), default=0) <= room and max(map(len, names)) <= 3 * room:
         ax.set_xticks(range(len(names)), [label(name, max(room, 1)) for name in names])
     else:
-        texts = [label(name, 20 if room > 4 else 40) for name in names]
+        texts = [label(name, 20 if room > 5 else 60) for name in names]
         ax.set_xticks(range(len(names)), texts, rotation=90, fontsize="small")
     ax.set_xlim(-0.5, len(names) - 0.5)
+
+
+def _lines(text: str, width: int) -> list[str]:
+    """Break at spaces, inside a long name at its punctuation, and inside a word only as a last resort."""
+    lines = [""]
+    for word in text.split():
+        parts = [word] if len(word) <= width else re.split(r"(?<=[_:|,/.-])(?=\D)|(?=\[)", word)
+        pieces = [part[start : start + width] for part in parts for start in range(0, len(part), width)]
+        for index, piece in enumerate(pieces):
+            longer = lines[-1] + " " * bool(lines[-1] and not index) + piece
+            lines[-1:] = [longer] if len(longer) <= width else [lines[-1], piece]
+    return lines
 
 
 def _inches(place: Figure | Axes) -> float:

@@ -33,12 +33,12 @@ def prior_posterior(
         x = _values([update], x[[0, -1]] + grow)
         heights = _likelihood(update, x)
     ax = style.axes(ax)
-    ax.plot(x, _prior_density(update, x), color=style.GREY, ls="--", label=f"prior {prior}")
+    ax.plot(x, _prior_density(update, x), color=style.GREY, ls="--", label=f"Prior {prior}")
     heights /= np.trapezoid(heights, x)
-    ax.plot(x, heights, color=style.colour(1), ls=":", lw=2, zorder=3, label="likelihood (scaled)")
+    ax.plot(x, heights, color=style.colour(1), ls=":", lw=2, zorder=3, label="Likelihood (scaled)")
     density = update.posterior.density(x)
     exact = f" {update.posterior}" if isinstance(update.posterior, Distribution) else ""
-    ax.plot(x, density, color=style.colour(0), label=f"posterior{exact}")
+    ax.plot(x, density, color=style.colour(0), label=f"Posterior{exact}")
     ax.fill_between(x, density, color=style.colour(0), alpha=style.BAND_ALPHA, lw=0)
     top = max(heights.max(), min(_height(prior, x), 3 * _height(update.posterior, x)))
     return _finish(ax, x, [update], name, top)
@@ -58,8 +58,8 @@ def sensitivity(priors: Priors, name: str | None = None, ax: Axes | None = None,
     ax = style.axes(ax)
     for index, (label, update) in enumerate(found.items()):
         ax.plot(x, _prior_density(update, x), color=style.colour(index), ls="--", lw=0.9)
-        ax.plot(x, update.posterior.density(x), color=style.colour(index), label=style.label(label))
-    return _finish(ax, x, list(found.values()), name, title="prior (dashed)")
+        ax.plot(x, update.posterior.density(x), color=style.colour(index), label=style.label(label, 28))
+    return _finish(ax, x, list(found.values()), name, title="Posterior (solid) under each prior (dashed)")
 
 
 def _values(found: list[Update], ends: np.ndarray | None = None) -> np.ndarray:
@@ -101,9 +101,9 @@ def _finish(
     peaks = [_height(each.posterior, x) for each in found]
     ax.set(
         xlabel=style.label(name or found[0].evidence.parameter),
-        ylabel="density",
-        ylim=(0, 1.4 * max(top, *peaks)),
+        ylabel="Density",
+        ylim=(0, 1.1 * max(top, *peaks)),
     )
     ax.margins(x=0)
-    ax.legend(frameon=False, title=title, fontsize="small", title_fontsize="small")
+    style.key(ax, *ax.get_legend_handles_labels(), title)
     return ax
