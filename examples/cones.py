@@ -4,6 +4,7 @@ By default the data are simulated. With --published they are 644 loblolly pines 
 """
 
 import argparse
+import warnings
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -17,7 +18,7 @@ SEED = 1
 
 
 def simulated_pines(trees=644):
-    """Three rings of each treatment. Raised CO₂ gives more cones and earlier maturity, and crops vary widely."""
+    """Three rings of each treatment. Raised CO₂ gives more cones and earlier maturity."""
     rng = np.random.default_rng(1)
     ring, diam = rng.integers(6, size=trees), rng.gamma(12, 1.35, trees).round(1)
     raised = ring % 2
@@ -78,7 +79,7 @@ figure.savefig("figures/cones.png", dpi=150)
 
 print("\n3. Could a Poisson model have produced these counts?\n")
 checks = model(PROCESSES).sample(seed=SEED).check()
-print(checks.loc[["dispersion", "crop size"], ["passed", "finding"]].to_string())
+print(checks.loc[["overdispersion"], ["passed", "finding"]].to_string())
 
 print("\n4. Test each process, allowing for uneven crops, and then for the gas going to six rings.\n")
 versions = {
@@ -88,12 +89,14 @@ versions = {
 }
 questions = {"any effect": (), "fecundity": PROCESSES[1:], "maturation": PROCESSES[:1]}
 tests = {}
+warnings.filterwarnings("ignore", "The estimate of .*ring.* is zero")  # Reported once, below.
 for version, options in versions.items():
     full = model(PROCESSES, **options).mle()
     for question, kept in questions.items():
         tests[version, question] = vars(be.likelihood.ratio_test(model(kept, **options).mle(), full))
 print(pd.DataFrame(tests).T.to_string(float_format="{:.3g}".format))
-print("\nWith only six rings, the last three p-values are still too small. The posterior allows for that.")
+print(f"\nEstimated as zero in the last model: {', '.join(full.on_bound) or 'nothing'}.")
+print("Six rings say little about such sds, so those p-values tend to be too small. Sample instead.")
 
 print("\n5. Raised over ambient CO₂, with the negative binomial and rings.\n")
 fit = model(PROCESSES, **versions["and (1 | ring)"]).sample(seed=SEED)

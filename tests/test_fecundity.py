@@ -86,7 +86,12 @@ def test_saves_and_loads(fit, tmp_path):
 
 def test_check_tells_overdispersed_crops(fit):
     assert fit.check()["passed"].all()
-    assert not be.Fecundity(stand(theta=3), "cones", "dbh").sample(seed=1).check().loc["crop size", "passed"]
+    assert (
+        not be.Fecundity(stand(theta=3), "cones", "dbh")
+        .sample(seed=1)
+        .check()
+        .loc["overdispersion", "passed"]
+    )
 
 
 def test_pine_cones(pines, reference):
@@ -98,7 +103,7 @@ def test_pine_cones(pines, reference):
     pooled, apart = (be.Fecundity(pines, "c00", "diam", *[formula] * 3) for formula in ("~ 1", "~ tmt"))
     test = be.likelihood.ratio_test(pooled.mle(), apart.mle())
     assert (test.statistic, test.df) == (pytest.approx(known["likelihood_ratio"], abs=0.01), 3)
-    assert not pooled.sample(seed=1).check().loc["crop size", "passed"]
+    assert not pooled.sample(seed=1).check().loc["overdispersion", "passed"]
 
 
 @pytest.mark.slow

@@ -141,7 +141,7 @@ class Fecundity(Model):
 
         def misfit(y: np.ndarray, eta: Arrays, data: Arrays) -> Arrays:
             distance = counting.freeman_tukey(y, np.exp(_log_crop(eta, data)))
-            return {"crop size": np.where(y > 0, distance, 0)}
+            return {"overdispersion": np.where(y > 0, distance, 0)}
 
         return counting.discrepancies(self, misfit, values, rng)
 
