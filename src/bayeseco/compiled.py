@@ -13,6 +13,7 @@ import inspect
 import os
 import shutil
 import sys
+import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -24,6 +25,7 @@ def entry({arguments}):
     return target({arguments})
 """
 _loaded: dict[str, Any] = {}
+_lock = threading.RLock()
 
 
 def cache_folder() -> Path:
@@ -43,12 +45,14 @@ def load(key: str, build: Callable[[], Any], signature: str, callback: bool) -> 
     ``build`` makes the ``njit`` function, and is called only when the cache does not hold it.
     """
     key = f"{key} {signature} {callback}"
-    if key not in _loaded:
-        import numba
+    with _lock:
+        if key not in _loaded:
+            import numba
 
-        versions = f"{numba.__version__} {sys.version} {source_hash(Path(__file__))}"
-        folder = cache_folder() / "kernels" / hashlib.sha256(f"{key} {versions}".encode()).hexdigest()[:24]
-        _loaded[key] = _read(folder, signature, callback) or _write(folder, build, signature, callback)
+            versions = f"{numba.__version__} {sys.version} {source_hash(Path(__file__))}"
+            name = hashlib.sha256(f"{key} {versions}".encode()).hexdigest()[:24]
+            folder = cache_folder() / "kernels" / name
+            _loaded[key] = _read(folder, signature, callback) or _write(folder, build, signature, callback)
     return _loaded[key]
 
 

@@ -60,6 +60,15 @@ def require_rows(frame: pd.DataFrame) -> None:
         raise DataError("The data have no rows. Check the file, and any filter applied to it.")
 
 
+def _missing(frame: pd.DataFrame, labels: Iterable[Hashable]) -> dict[Hashable, np.ndarray]:
+    masks = {label: np.asarray(pd.isna(cells(frame[label]))) for label in labels}
+    return {label: mask for label, mask in masks.items() if mask.any()}
+
+
+def complete_positions(frame: pd.DataFrame, labels: Iterable[Hashable]) -> np.ndarray:
+    return np.flatnonzero(sum(_missing(frame, labels).values(), np.zeros(len(frame))) == 0)
+
+
 def complete_rows(frame: pd.DataFrame, variables: Iterable[str]) -> pd.DataFrame:
     """Keep the named columns, and the rows that have a value in each of them.
 
@@ -73,12 +82,11 @@ def complete_rows(frame: pd.DataFrame, variables: Iterable[str]) -> pd.DataFrame
     labels = find_columns(frame, dict.fromkeys(variables))
     require_rows(frame)
     kept = frame.take([frame.columns.get_loc(label) for label in labels], axis=1)
-    missing = {label: np.asarray(pd.isna(cells(kept[label]))) for label in labels}
-    missing = {label: mask for label, mask in missing.items() if mask.any()}
+    missing = _missing(kept, labels)
     if not missing:
         return kept
     counts = ", ".join(f"{mask.sum():,} in {str(label)!r}" for label, mask in missing.items())
-    complete = np.flatnonzero(~np.logical_or.reduce(list(missing.values())))
+    complete = complete_positions(kept, missing)
     if len(complete) == 0:
         raise DataError(f"Every row has a missing value ({counts}). Leave the emptiest column out.")
     dropped = len(frame) - len(complete)

@@ -164,6 +164,14 @@ class Target:
         """Log densities and gradients at each row. Coordinates past the rows' length are held at zero."""
         return self._for_each(positions, positions.shape[1], positions.shape[1])
 
+    def free(self, positions: np.ndarray) -> np.ndarray:
+        dense, rest = np.split(positions, [len(self.centre)], axis=-1)
+        return np.concatenate([self.centre + dense @ self.whitening.T, rest], axis=-1)
+
+    def position(self, free: np.ndarray) -> np.ndarray:
+        dense, rest = np.split(free, [len(self.centre)], axis=-1)
+        return np.concatenate([(dense - self.centre) @ np.linalg.inv(self.whitening).T, rest], axis=-1)
+
     def expand(
         self, positions: np.ndarray, rng: np.random.Generator | None = None
     ) -> tuple[np.ndarray, np.ndarray]:

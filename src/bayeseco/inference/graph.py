@@ -17,7 +17,13 @@ from bayeseco.inference.protocol import Model
 from bayeseco.inference.rows import Rows
 
 PACKAGE = Path(bayeseco.__file__).parent
-SHARED_SOURCES = ("inference/graph.py", "inference/lowering.py", "inference/kernels/vector_math.py", "inference/ops.py", "models/families.py", "models/links.py")
+SHARED_SOURCES = (
+    "inference/graph.py",
+    "inference/lowering.py",
+    "inference/kernels",
+    "inference/ops.py",
+    "models",
+)
 MOST_AXES = 3
 
 

@@ -23,7 +23,7 @@ class Batch(NamedTuple):
 class Guide:
     """A guess that the log-likelihood of a group's effects u is b'u - u'Au/2.
 
-    A is ``information[..., group]``, and b is ``score - coupling @ linear``, of the earlier linear parameters.
+    A is ``information[..., group]``, and b is ``score - coupling @`` the earlier linear parameters.
     """
 
     information: np.ndarray

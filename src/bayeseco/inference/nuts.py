@@ -38,6 +38,10 @@ class Run:
     divergent: np.ndarray  # (chain, draw)
     steps: int  # Gradients evaluated, warm-up included.
 
+    def after(self, earlier: "Run") -> "Run":
+        positions = np.hstack([earlier.positions, self.positions])
+        return Run(positions, np.hstack([earlier.divergent, self.divergent]), earlier.steps + self.steps)
+
 
 def run(
     target: Target,

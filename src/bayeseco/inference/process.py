@@ -102,18 +102,28 @@ class Block:
     def spread_of(self, factor: np.ndarray) -> np.ndarray:
         """The reported sds and correlations, from (draw, width, width) covariance factors."""
         root = self.basis @ factor
-        covariance = root @ root.mT
-        sds = np.sqrt(np.diagonal(covariance, axis1=1, axis2=2))
+        sds = np.linalg.norm(root, axis=-1)
+        unit = root / sds[..., None]
         rows, columns = np.nonzero(self.correlated)
-        return np.vstack([sds.T, (covariance[:, rows, columns] / (sds[:, rows] * sds[:, columns])).T])
+        correlations = (unit @ unit.mT)[:, rows, columns]
+        # A slope on calendar years is almost -1 with the intercept, and the last digits hold the centred sd.
+        draw, pair = np.nonzero(np.abs(correlations) > 0.999)
+        sign = np.sign(correlations[draw, pair])
+        apart = unit[draw, rows[pair]] - sign[:, None] * unit[draw, columns[pair]]
+        correlations[draw, pair] = sign * (1 - np.vecdot(apart, apart) / 2)
+        return np.vstack([sds.T, correlations.T])
 
     def root_of(self, spread: np.ndarray) -> np.ndarray:
         """For each draw of the reported sds and correlations, a square root of the reported covariance."""
         correlation = np.tile(np.eye(self.width), (spread.shape[1], 1, 1))
         rows, columns = np.nonzero(self.correlated)
         correlation[:, rows, columns] = correlation[:, columns, rows] = spread[self.width :].T
-        variances, axes = np.linalg.eigh(correlation)
-        return spread[: self.width].T[:, :, None] * axes * np.sqrt(np.maximum(variances, 0))[:, None, :]
+        try:
+            root = np.linalg.cholesky(correlation)
+        except np.linalg.LinAlgError:  # Singular, as an estimate or a user's value can be.
+            variances, axes = np.linalg.eigh(correlation)
+            root = axes * np.sqrt(np.maximum(variances, 0))[:, None, :]
+        return spread[: self.width].T[:, :, None] * root
 
     def scalars_of(self, spread: np.ndarray) -> np.ndarray:
         """The inverse of `spread_of` and `factor_of`."""

@@ -57,7 +57,7 @@ class Model(Protocol):
         """A response for each draw and unit."""
 
     def joined(self, responses: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """Whole data sets from `random`'s responses, in which each unit is given the observed earlier ones."""
+        """Whole data sets from `random`'s responses, which take the earlier units as they were observed."""
 
     def dataset(self, response: np.ndarray) -> Any:
         """The model's data with this response, which has one entry for each unit of ``rows.expanded()``."""

@@ -1,6 +1,5 @@
 """Sample until the chains converge, within a cap."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,13 +12,16 @@ from bayeseco.inference.density import Density, Target
 from bayeseco.inference.fit import Fit
 from bayeseco.inference.geometry import whitened
 from bayeseco.inference.protocol import Model
-from bayeseco.inference.simulation import by_position, whole_number
+from bayeseco.inference.simulation import whole_number
+from bayeseco.inference.starts import dispersed, users_starts
+from bayeseco.threads import one_thread
 
 MOST_RUNS = 5
 MOST_DRAWS = 8000
 MOST_STEPS = 2_000_000  # No new run starts after this many gradients.
 MOST_VALUES = 250_000_000  # Parameters by chains by draws: 2 GB.
 SMALLER_STEPS = (0.95, 0.99, 0.999)
+NEARLY_MIXED = 1.05
 REPORT_CELLS = 2**21
 
 
@@ -30,6 +32,7 @@ class Settings:
     target_accept: float = 0.8
 
 
+@one_thread()
 def sample(
     model: Model,
     seed: Any,
@@ -51,28 +54,36 @@ def sample(
             "Ask for fewer draws or chains."
         )
     rng = np.random.default_rng(seed)
-    density = Density(model)
-    target = whitened(density)
-    steps = 0
+    target = whitened(Density(model))
+    steps, kept = 0, None
     for _ in range(MOST_RUNS):
-        starts = (
-            _dispersed(target, chains, rng) if start is None else _users_starts(target, start, chains, rng)
+        if kept is not None:
+            starts = kept.positions[:, -1]
+        else:
+            starts = (
+                dispersed(target, chains, rng) if start is None else users_starts(target, start, chains, rng)
+            )
+        seeds, more = (
+            rng.integers(2**62, size=chains),
+            settings.draws - (kept.divergent.shape[1] if kept else 0),
         )
-        seeds = rng.integers(2**62, size=chains)
-        run = nuts.run(
-            target, starts, seeds, settings.warmup, settings.draws, settings.target_accept, progress
+        run = nuts.run(target, starts, seeds, settings.warmup, more, settings.target_accept, progress)
+        steps += run.steps
+        run = run.after(kept) if kept else run
+        values = reported(target, run.positions.reshape(-1, starts.shape[1]), rng)
+        fit = Fit(
+            names, values.reshape(len(names), chains, -1), model.rows.effect_names, run.divergent, model=model
         )
-        values = reported(target, run.positions.reshape(-1, starts.shape[1]), rng).reshape(
-            len(names), chains, -1
-        )
-        fit = Fit(names, values, model.rows.effect_names, run.divergent, model=model)
         if fit.converged:
             return fit
-        steps += run.steps
         harder = replace(_harder(settings, fit), **chosen)
         if harder == settings or steps > MOST_STEPS or harder.warmup + harder.draws > most_iterations:
             break
-        settings, target = harder, _reshaped(target, run.positions)
+        # Chains that are sound but short go on from where they are. Others start afresh.
+        sound = not _diverged(fit) and fit.summary()["r_hat"].max() < NEARLY_MIXED
+        reshaped = _reshaped(target, run.positions)
+        kept = replace(run, positions=reshaped.position(target.free(run.positions))) if sound else None
+        settings, target = harder, reshaped
     warn(f"{fit.convergence_problem()} {_advice(fit, chosen)}", ConvergenceWarning)
     return fit
 
@@ -80,7 +91,9 @@ def sample(
 def reported(target: Target, positions: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """The user's parameters at these positions as (parameter, draw), drawing any that were integrated out."""
     density = target.density
-    values = np.empty((sum(process.size for process in density.model.rows.processes.values()), len(positions)))
+    values = np.empty(
+        (sum(process.size for process in density.model.rows.processes.values()), len(positions))
+    )
     step = max(1, REPORT_CELLS // density.n_free)
     for first in range(0, len(positions), step):
         values[:, first : first + step] = density.report(*target.expand(positions[first : first + step], rng))
@@ -133,57 +146,3 @@ def _advice(fit: Fit, chosen: dict[str, Any]) -> str:
     if _diverged(fit):
         return "Smaller steps did not help. Try tighter priors, above all on sds, or fewer group terms."
     return "The data may not tell these parameters apart. Try a simpler model, tighter priors or more draws."
-
-
-def _dispersed(target: Target, chains: int, rng: np.random.Generator) -> np.ndarray:
-    """Starts up to three posterior sds from the mode, drawn in where the density is zero or far lower."""
-    size = target.density.size
-    starts = rng.uniform(-2, 2, (chains, size))
-    starts[:, : len(target.density.scalars)] *= 1.5
-    floor = target(np.zeros((1, size)))[0][0] - 20 * size
-    for _ in range(50):
-        poor = ~(target(starts)[0] > floor)
-        if not poor.any():
-            break
-        starts[poor] *= 0.7
-    return starts
-
-
-def _users_starts(target: Target, start: Any, chains: int, rng: np.random.Generator) -> np.ndarray:
-    """Scalars that the user leaves out start at the mode, and group effects around their conditional mode."""
-    given = [start] * chains if isinstance(start, Mapping) else list(start)
-    if len(given) != chains:
-        raise ModelError(
-            f"start lists {len(given)} chains, but chains={chains}. Give one dict, or one for each."
-        )
-    density, rows = target.density, target.density.model.rows
-    starts = _dispersed(target, chains, rng)
-    size, n_dense = len(density.scalars), len(target.centre)
-    followers = {
-        name for placed in density.blocks if not placed.block.factor for name in placed.block.columns
-    }
-    for position, own in zip(starts, given, strict=True):
-        if effects := (rows.effect_names | followers).intersection(own):
-            raise ModelError(
-                "Group effects and coefficients under a horseshoe take no start, as they follow the rest. "
-                f"Leave out {listed(effects)}."
-            )
-        at_mode, linear = target.expand(np.zeros((1, density.size)))
-        values = density.report(at_mode, linear)
-        for place, value in by_position(rows, own).items():
-            values[place] = value
-        scalars: dict[str, float] = {}
-        for process, part in rows.split(values):
-            scalars.update(
-                zip((each.name for each in process.scalars), process.scalars_of(part)[:, 0], strict=True)
-            )
-        names = (scalar.name for scalar in density.scalars)
-        free = density.free(np.array(list(map(scalars.get, names, at_mode[0]))))
-        position[:n_dense] = target.centre + target.whitening @ position[:n_dense]
-        position[:size] = free
-        position[:n_dense] = np.linalg.solve(target.whitening, position[:n_dense] - target.centre)
-        if not np.isfinite(free).all() or not np.isfinite(target(position[None])[0][0]):
-            raise ModelError(
-                f"The posterior density is zero at start={own}. Start inside the priors' ranges."
-            )
-    return starts

@@ -1,6 +1,7 @@
 """Generalised linear mixed models, in lme4's notation."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,12 @@ import pandas as pd
 from bayeseco.data.tables import as_frame
 from bayeseco.errors import DataError, ModelError, listed, suggest
 from bayeseco.formula import build_design, complete_rows, parse
+from bayeseco.formula.rows import complete_positions
 from bayeseco.inference.ops import NUMPY
 from bayeseco.inference.protocol import Query
 from bayeseco.inference.rows import Arrays, Rows
 from bayeseco.inference.shrinkage import Noise
-from bayeseco.models import predictor
+from bayeseco.models import autoregression, predictor
 from bayeseco.models.families import FAMILIES, zero_inflated
 from bayeseco.models.links import LINKS
 from bayeseco.models.model import Model
@@ -40,6 +42,8 @@ class GLMM(Model):
         A formula such as ``"~ 1"`` for the log odds of a structural zero in counts.
     priors
         By parameter name, or for all ``"coefficients"`` (not the intercept), ``"sd"`` or ``"cor"``.
+    ar1
+        A time column, such as ``"year"`` or ``"week | subject"``, over which Gaussian residuals are AR(1).
 
     Examples
     --------
@@ -58,6 +62,8 @@ class GLMM(Model):
         link: str | None = None,
         zero_inflation: str | None = None,
         priors: Mapping[str, Any] | None = None,
+        *,
+        ar1: str | None = None,
     ) -> None:
         if family not in FAMILIES:
             raise ModelError(f"There is no family {family!r}. {suggest(family, FAMILIES)}")
@@ -69,11 +75,15 @@ class GLMM(Model):
         if zero_inflation is not None and self.family.support not in COUNTS:
             raise ModelError(f"zero_inflation is for counts, not for the {family} family. Leave it out.")
         self.link = LINKS[link or self.family.links[0]]
+        self.gaussian = family == "gaussian" and self.link.name == "identity"
+        if ar1 is not None and not self.gaussian:
+            raise ModelError("ar1 is for the gaussian family with its identity link. Leave it out.")
         self.formula = parse(formula)
+        time = None if ar1 is None else autoregression.time_formula(ar1)
         zero = None if zero_inflation is None else predictor.one_sided(zero_inflation, "zero_inflation")
-        self.data = complete_rows(
-            as_frame(data), [*self.formula.variables, *(zero.variables if zero else ())]
-        )
+        self._table = as_frame(data).copy(deep=False)
+        variables = [name for each in (self.formula, zero, time) if each for name in each.variables]
+        self.data = complete_rows(self._table, variables)
 
         response = read_response(self.formula, self.data, self.family)
         design = build_design(self.formula, self.data)
@@ -90,13 +100,15 @@ class GLMM(Model):
             processes["zero"] = predictor.linear(
                 build_design(zero, self.data), chosen, "zero.", 0.0, 1.0, (-1,), 1.5
             )
-        chosen.refuse_unknown()
         self.rows = Rows(processes, response, np.ones(len(self.data)))
+        self.series = time and autoregression.Series.of(time, self.data)
+        if self.series:
+            self.rows, self.gaussian = self.series.added_to(self.rows, chosen), False
+        chosen.refuse_unknown()
         self._check_parameters()
 
         self.structure = f"{self.family.log_density.__name__} {self.link.name}"
         self.poolable = self.family.poolable and not zero
-        self.gaussian = family == "gaussian" and self.link.name == "identity"
         self.arguments = {
             "formula": formula,
             "data": self.data,
@@ -104,7 +116,13 @@ class GLMM(Model):
             "link": self.link.name,
             "zero_inflation": zero_inflation,
             "priors": chosen.given,
+            "ar1": ar1,
         }
+
+    @cached_property
+    def source(self) -> pd.DataFrame:
+        """The fitted rows with all the columns that were given. A saved fit keeps only those in ``data``."""
+        return self._table.iloc[complete_positions(self._table, self.data.columns)]
 
     @property
     def title(self) -> str:
@@ -118,10 +136,11 @@ class GLMM(Model):
         parts += (
             [f"zero inflation {self.arguments['zero_inflation']}"] if "zero" in self.rows.processes else []
         )
+        parts += [f"AR(1) residuals over {self.arguments['ar1']}"] if self.series else []
         return f"GLMM: {self.formula}\n{'; '.join(parts)}"
 
     def log_likelihood(self, xp: Any, eta: Arrays, data: Arrays) -> Any:
-        density = self.family.log_density(xp, self.link, eta, data)
+        density = self.family.log_density(xp, self.link, autoregression.conditional(xp, eta, data), data)
         if "zero" not in eta:
             return density
         return zero_inflated(
@@ -129,11 +148,17 @@ class GLMM(Model):
         )
 
     def random(self, eta: Arrays, data: Arrays, rng: np.random.Generator) -> np.ndarray:
+        eta = autoregression.conditional(NUMPY, eta, data)
         extras = {name: np.exp(eta[name]) for name in self.family.extras}
         drawn = self.family.random(rng, self.link.mean(NUMPY, eta["mean"]), extras, data)
         return (
             np.where(rng.random(drawn.shape) < NUMPY.expit(eta["zero"]), 0, drawn) if "zero" in eta else drawn
         )
+
+    def joined(self, responses: np.ndarray, values: np.ndarray) -> np.ndarray:
+        if not self.series:
+            return responses
+        return self.series.joined(responses, values[self.rows.names.index("ar1")], self.rows.data)
 
     def dataset(self, response: np.ndarray) -> pd.DataFrame:
         return with_response(self.formula, self.data, response, self.rows.data.get("trials"))
@@ -153,7 +178,8 @@ class GLMM(Model):
             kinds["zero"] = lambda eta, *_: NUMPY.expit(eta["zero"])
         function = self._kind(kind, kinds)
         if new is None:
-            return Query(pd.DataFrame(index=self.data.index), self.rows, function)
+            rows = autoregression.unconditional(self.rows) if self.series else self.rows
+            return Query(pd.DataFrame(index=self.data.index), rows, function)
         frame = as_frame(new)
         needs_trials = kind == "observation" and "trials" in self.rows.data
         data = {"trials": trials_in(self.formula, frame)} if needs_trials else {}

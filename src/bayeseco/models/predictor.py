@@ -15,6 +15,7 @@ from bayeseco.inference.process import DOMAINS, TO_NATURAL, Block, Process, Scal
 from bayeseco.inference.shrinkage import Noise, Shrinkage
 
 WIDTH = 2.5  # Default priors span this many large but plausible changes in the predictor.
+FARTHEST_ORIGIN = 1e6
 LOGIT_NOISE = Noise(2.0)  # Of a binary response at even odds.
 CENTRED = "at the centre of the other predictors"
 
@@ -205,6 +206,17 @@ def _basis(centring: np.ndarray, given: np.ndarray) -> np.ndarray:
     return np.where(given[:, None], identity, centring @ centred)
 
 
+def _refuse_distant_origin(term: GroupTerm) -> None:
+    """Past this, the reported sds and correlations have too few digits to give back the groups' spread."""
+    distances = np.sqrt(np.mean(term.matrix**2, axis=0)) / _sizes(term)
+    if distances.max() > FARTHEST_ORIGIN:
+        name = term.names[distances.argmax()]
+        raise ModelError(
+            f"{name!r} lies {distances.max():.0e} times its own spread from zero, so its slopes by "
+            f"{term.factor!r} cannot be told from intercepts at zero. Centre it, as in scale({name})."
+        )
+
+
 def _block(terms: list[GroupTerm], priors: Priors, prefix: str, scale: float) -> Block:
     factor = terms[0].factor
     columns = tuple(name for term in terms for name in term.names)
@@ -218,6 +230,7 @@ def _block(terms: list[GroupTerm], priors: Priors, prefix: str, scale: float) ->
     basis, sds = np.eye(len(columns)), list[Scalar]()
     for term in terms:
         names = [f"{prefix}sd({name}|{factor})" for name in term.names]
+        _refuse_distant_origin(term)
         # The user's priors are about their own sds and correlations, so these must not be centred.
         if correlation or any([priors.find(name, f"{prefix}sd", "sd") for name in names]):  # noqa: C419
             term = replace(term, centring=np.eye(len(names)))

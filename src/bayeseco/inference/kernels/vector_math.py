@@ -99,7 +99,7 @@ def softplus(x: float) -> float:
 
 @inlined
 def _shifted(x: float) -> tuple[float, float, float]:
-    """An argument large enough for Stirling's series, the product of those passed over, and its derivative."""
+    """An argument large enough for Stirling's series, the product of those passed, and its derivative."""
     product, slope = x, 1.0
     for step in range(1, SHIFT):
         product, slope = product * (x + step), slope * (x + step) + product

@@ -1,0 +1,96 @@
+"""AR(1) residuals of a Gaussian response.
+
+Each row is normal given the row before it in its series. So rows stay the units of the likelihood, and each
+carries two predictors: its own and that earlier row's.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayeseco.distributions import Uniform
+from bayeseco.errors import DataError, ModelError
+from bayeseco.formula import Formula, build_design, parse, row_name
+from bayeseco.inference.ops import NUMPY
+from bayeseco.inference.process import Scalar
+from bayeseco.inference.rows import Arrays, Rows
+from bayeseco.models import predictor
+
+USAGE = "ar1 takes one numeric time column, such as 'year', or one for each series, such as 'week | subject'."
+
+
+def time_formula(text: str) -> Formula:
+    if not isinstance(text, str):
+        raise ModelError(USAGE)
+    text = text.strip().removeprefix("~")
+    return parse(f"~ 0 + (0 + {text})" if "|" in text else f"~ 0 + {text}")
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    order: np.ndarray  # The rows by series and time.
+    previous: np.ndarray  # Each row's predecessor, or itself if it is first.
+    gaps: np.ndarray  # The time since then, in steps.
+    step: float  # The shortest gap, in the user's units.
+
+    @classmethod
+    def of(cls, formula: Formula, frame: pd.DataFrame) -> "Series":
+        design = build_design(formula, frame)
+        times = design.groups[-1].matrix if design.groups else design.matrix
+        if times.shape[1] != 1:
+            raise ModelError(USAGE)
+        series = design.groups[-1].index if design.groups else np.zeros(len(frame))
+        order, rows = np.lexsort([times[:, 0], series]), np.arange(len(frame))
+        follows, previous = np.diff(series[order]) == 0, rows.copy()
+        previous[order[1:][follows]] = order[:-1][follows]
+        gaps = times[:, 0] - times[previous, 0]
+        if len(tied := rows[(gaps == 0) & (previous != rows)]):
+            raise DataError(
+                f"{row_name(frame, previous[tied[0]])} and {row_name(frame, tied[0])} are at the same "
+                "time in one series. Name the column that tells series apart, as in ar1='week | subject'."
+            )
+        if not gaps.any():
+            raise DataError("Every series has one row, so there is no autocorrelation. Leave out ar1.")
+        step = float(gaps[gaps > 0].min())
+        return cls(order, previous, np.round(gaps / step, 6), step)
+
+    def added_to(self, rows: Rows, priors: predictor.Priors) -> Rows:
+        # A negative correlation has no fractional power.
+        least = 0.0 if (self.gaps % 1).any() else -1.0
+        default = Scalar("ar1", Uniform(least, 1), 0.2, (least, 1.0), note=f"over a time of {self.step:g}")
+        pairs = np.column_stack([np.arange(len(rows)), self.previous])
+        processes = {"mean": rows.processes["mean"].select(pairs), "ar1": predictor.constant(default, priors)}
+        data = {"previous": rows.data["y"][self.previous], "gap": self.gaps, "odd": self.gaps % 2}
+        return Rows(rows.processes | processes, rows.data | data, rows.weights)
+
+    def joined(self, responses: np.ndarray, correlation: np.ndarray, data: Arrays) -> np.ndarray:
+        """Make each simulated row follow the simulated row before it, in place of the observed one."""
+        carried, joined = _carried(NUMPY, correlation[:, None], data), responses.copy()
+        for row in self.order:
+            joined[:, row] += carried[:, row] * (joined[:, self.previous[row]] - data["previous"][row])
+        return joined
+
+
+def _carried(xp: Any, correlation: Any, data: Arrays) -> Any:
+    """The share of the previous residual that each row keeps."""
+    size = xp.exp(data["gap"] * xp.log(correlation**2 + 1e-300) / 2)
+    return xp.where(data["gap"] > 0, xp.where(correlation * data["odd"] < 0, -size, size), 0.0)
+
+
+def conditional(xp: Any, eta: Arrays, data: Arrays) -> Arrays:
+    """The mean and log sd of each row given the one before it. Rows in no series are left as they are."""
+    if "previous" not in data:
+        return eta
+    carried = _carried(xp, eta["ar1"], data)
+    return {
+        "mean": eta["mean"][..., 0] + carried * (data["previous"] - eta["mean"][..., -1]),
+        "sigma": eta["sigma"] + xp.log1p(-(carried**2)) / 2,
+    }
+
+
+def unconditional(rows: Rows) -> Rows:
+    """The same rows, in no series."""
+    mean = rows.processes["mean"].select((slice(None), 0))
+    return replace(rows, processes=rows.processes | {"mean": mean}, data={"y": rows.data["y"]})
