@@ -26,9 +26,11 @@ RIGHT = {
     "Binomial, 10 sites": (f"{HITS} + (1 | site)", "binomial", "hits", {"sites": 10}),
     "Poisson": ("y ~ x + z + habitat", "poisson", "count", {}),
     "Poisson, 10 sites": (MIXED, "poisson", "count", {"sites": 10}),
+    "Poisson, 300 sites of 4": (MIXED, "poisson", "count", {"rows": 1200, "sites": 300}),
     "Negative binomial": ("y ~ x", "negative_binomial", "clumped", {}),
     "Gamma": ("y ~ x", "gamma", "mass", {}),
     "Beta": ("y ~ x", "beta", "cover", {}),
+    **{name: (name, False) for name in ("Fecundity", "CJS", "Occupancy", "NMixture")},
 }
 # The same, and the row that should fail.
 WRONG = {
@@ -36,13 +38,17 @@ WRONG = {
     "The same with 10 sites": (MIXED, "poisson", "clumped", {"sites": 10}, "dispersion"),
     "Binomial for beta-binomial, precision 10": (HITS, "binomial", "clumped_hits", {}, "dispersion"),
     "Poisson with 30% extra zeros": ("y ~ x", "poisson", "inflated", {}, "zeros"),
-    "Gaussian for Student t, 3 df": ("y ~ x", "gaussian", "heavy", {}, "residuals"),
+    "Gaussian for Student t, 3 df": ("y ~ x", "gaussian", "heavy", {}, "outliers"),
     "Gaussian for gamma": ("y ~ x", "gaussian", "mass", {}, "residuals vs fitted"),
     "Gaussian without 0.3 x²": ("y ~ x", "gaussian", "normal", {"curve": 0.3}, "residuals vs x"),
     "Poisson without −0.3 x²": ("y ~ x", "poisson", "count", {"curve": -0.3}, "residuals vs x"),
     "Bernoulli without −0.8 x²": ("y ~ x", "bernoulli", "present", {"curve": -0.8}, "residuals vs x"),
     "Gaussian with AR(1) errors, 0.5": ("y ~ x", "gaussian", "serial", {}, "autocorrelation"),
     "Gaussian with a spatial wave": ("y ~ x", "gaussian", "normal", {"wave": 0.8}, "spatial autocorrelation"),
+    "Poisson Fecundity for negative binomial, θ = 2": ("Fecundity", True, "dispersion"),
+    "CJS, detection uniform among animals": ("CJS", True, "dispersion"),
+    "Occupancy, detection uniform among sites": ("Occupancy", True, "uneven detection"),
+    "NMixture, detection uniform among visits": ("NMixture", True, "between-visit"),
 }
 
 
@@ -71,16 +77,47 @@ def survey(rng, law, rows=100, sites=0, curve=0.0, wave=0.0):
     return pd.DataFrame(columns).assign(habitat=rng.choice(["bog", "fen", "wood"], rows))
 
 
-def flags(formula, family, law, design, count):
-    """For each data set, whether each row failed, and whether any test of misfit did."""
+def other(name, rng, wrong):
+    """A simulated data set for one of the other models, with units that differ if it is to be wrong."""
+    size, x = 150, rng.normal(size=150)
+    chance = rng.beta(1, 1, (size, 1)) if wrong else np.full((size, 1), 0.5)
+    if name == "Fecundity":
+        diameter = rng.uniform(5, 30, size)
+        cones = rng.poisson(0.02 * diameter**2 * (rng.gamma(2, 0.5, size) if wrong else 1))
+        cones *= rng.normal(15, 4, size) < diameter
+        return be.Fecundity({"cones": cones, "diameter": diameter}, "cones", "diameter")
+    if name == "CJS":
+        since = np.arange(7) - rng.integers(5, size=(size, 1))
+        alive = (since >= 0) & (since < rng.geometric(0.2, (size, 1)))
+        caught = (since == 0) | (alive & (rng.random(since.shape) < chance))
+        return be.CJS(pd.DataFrame({"ch": ["".join(map(str, row * 1)) for row in caught]}))
+    state = (
+        rng.poisson(np.exp(1 + 0.5 * x)) if name == "NMixture" else rng.binomial(1, special.expit(0.5 + x))
+    )
+    seen = rng.binomial(state[:, None], chance, (size, 5)).astype(float)
+    seen[:, 2:][rng.random((size, 3)) < 0.15] = np.nan
+    if name == "NMixture" and wrong:  # Detection that differs between sites passes for abundance that does.
+        seen = rng.binomial(state[:, None], rng.beta(1, 1, (size, 5)))
+    return getattr(be, name)(seen, "~ x", sites={"x": x})
+
+
+def checked(case, rng):
+    if isinstance(case[1], bool):
+        return other(case[0], rng, case[1]).sample(rng, progress=False).check(seed=rng)
+    formula, family, law, design = case
+    data = survey(rng, law, **design)
+    fit = be.GLMM(formula, data, family).sample(rng, progress=False)
+    return fit.check(time=data.index, coordinates=data[["east", "north"]], seed=rng)
+
+
+def flags(case, count):
+    """How often each row failed, how often any test of misfit did, and how often any row at all."""
     found = []
     for rng in np.random.default_rng(1).spawn(count):
-        data = survey(rng, law, **design)
-        fit = be.GLMM(formula, data, family).sample(rng, progress=False)
-        table = fit.check(time=data.index, coordinates=data[["east", "north"]], seed=rng)
+        table = checked(case, rng)
         failed = ~table["passed"]
         found.append({**failed, "misfit": failed[table["p_value"].notna()].any(), "any": failed.any()})
-    return pd.DataFrame(found).astype(float).mean()
+    return pd.DataFrame(found).astype(float).fillna(0).mean()
 
 
 def main(count=200, only=""):
@@ -92,14 +129,14 @@ def main(count=200, only=""):
     )
     for name, case in RIGHT.items():
         if only in name:
-            rates = flags(*case, int(count))[
+            rates = flags(case, int(count))[
                 ["misfit", "influence", "prior sensitivity", "information", "any"]
             ]
             print(f"| {name} |", *(f"{rate:.1%} |" for rate in rates), flush=True)
     print("\n| Wrong model | Row | That row | Any misfit |", "|---" * 4 + "|", sep="\n")
     for name, (*case, row) in WRONG.items():
         if only in name:
-            rates = flags(*case, int(count))
+            rates = flags(case, int(count))
             print(f"| {name} | `{row}` | {rates[row]:.0%} | {rates['misfit']:.0%} |", flush=True)
 
 

@@ -34,8 +34,8 @@ class Statistic:
         return float((1 + np.sum(self.replicated >= self.typical)) / (1 + self.replicated.size))
 
     @property
-    def two_sided(self) -> float:
-        return min(1.0, 2 * min(self.above, Statistic(-self.observed, -self.replicated).above))
+    def below(self) -> float:
+        return Statistic(-self.observed, -self.replicated).above
 
     @property
     def ratio(self) -> float:
@@ -115,21 +115,44 @@ def contrasts(codes: np.ndarray) -> np.ndarray:
     return np.linalg.qr(np.column_stack([np.ones(len(codes)), indicators]))[0][:, 1:]
 
 
-def dispersion(responses: np.ndarray) -> tuple[Statistic, float]:
-    """Pearson's statistic, bounded for testing, and as the usual ratio of variances.
+class Pearson:
+    """Each response's distance from the mean of its draw, in sds. ``least`` is a floor for the variances."""
 
-    In the first, a response adds to the variance that it is divided by, so that one rare event cannot decide.
-    """
-    squares = (responses - responses.mean(axis=1, keepdims=True)) ** 2
-    bounded = _share(squares, squares.mean(axis=1, keepdims=True)).sum(axis=-1)
-    simulated = responses[:, 1:]
-    variances = simulated.var(axis=1, ddof=1).mean(axis=0)
-    errors = ((responses[:, 0] - simulated.mean(axis=1)) ** 2).mean(axis=0)
-    varying = variances > 0
-    ratio = (
-        np.mean(errors[varying] / variances[varying]) - 1 / simulated.shape[1] if varying.any() else np.nan
-    )
-    return Statistic.of_sets(_share(bounded, bounded[:, 1:].mean())), float(ratio)
+    def __init__(self, responses: np.ndarray, least: float) -> None:
+        sets = responses.shape[1]
+        self._squares = (responses - responses.mean(axis=1, keepdims=True)) ** 2 * sets / (sets - 1)
+        self._variances = responses[:, 1:].var(axis=1, ddof=1).mean(axis=0)
+        self._scaled = _share(self._squares, np.maximum(self._variances, least))
+
+    @property
+    def ratio(self) -> float:
+        """The data's variance about the fit, over the model's."""
+        varying = self._variances > 0
+        if not varying.any():
+            return np.nan
+        sets, ratios = (
+            self._squares.shape[1],
+            self._squares[:, 0].mean(axis=0)[varying] / self._variances[varying],
+        )
+        return float((ratios.mean() * sets - 1) / (sets - 1))  # Less the error of the simulated means.
+
+    def dispersion(self) -> tuple[Statistic, float]:
+        """Pearson's statistic, and a two-sided p-value.
+
+        Its usual form sees a few large residuals, but rare events make it noisy. In its bounded form, each
+        response adds to the variance that it is divided by. Whichever is farther out counts.
+        """
+        bounded = _share(self._squares, self._squares.mean(axis=1, keepdims=True))
+        totals = [each.sum(axis=-1) for each in (bounded, self._scaled)]
+        forms = [Statistic.of_sets(_share(each, each[:, 1:].mean())) for each in totals]
+        p_values = [*jointly(forms), forms[0].below]
+        least = int(np.argmin(p_values))
+        return forms[least % 2], min(1.0, 2 * p_values[least])
+
+    def outlier(self) -> tuple[Statistic, int]:
+        """The largest residual, and the cell where the data have it."""
+        largest = Statistic.of_sets(np.sqrt(self._scaled.max(axis=-1)))
+        return largest, int(self._scaled[:, 0].mean(axis=0).argmax())
 
 
 def likeness(scores: np.ndarray, pairs: np.ndarray) -> Statistic:

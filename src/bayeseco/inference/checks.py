@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 MOST_SENSITIVITY = 0.3
 MOST_WIDTH = 0.95  # See `_width`.
+MOST_PARETO_K = 1.0
 MOST_SMOOTHED = 500  # Of more units, only those that seem most influential get a Pareto k.
 SCREENING_DRAWS = 16
 PRIOR_CELLS = 200_000  # Draws by parameters.
@@ -27,14 +28,10 @@ def findings(fit: "Fit", time: Any, coordinates: Any, within: Any, seed: Any) ->
     if within is not None and time is None:
         raise ModelError("within= says which rows form a series, so it needs time= too.")
     predictive, temporal, spatial = np.random.default_rng(seed).spawn(3)
-    return [
-        _convergence(fit),
-        *misfit.findings(fit, predictive),
-        *([] if time is None else [dependence.in_time(fit, time, within, temporal)]),
-        *([] if coordinates is None else [dependence.in_space(fit, coordinates, spatial)]),
-        _influence(fit),
-        *_priors(fit),
-    ]
+    tests = list(misfit.findings(fit, predictive))
+    tests += [] if time is None else [dependence.in_time(fit, time, within, temporal)]
+    tests += [] if coordinates is None else [dependence.in_space(fit, coordinates, spatial)]
+    return [_convergence(fit), *tests, _influence(fit, all(each.passed for each in tests)), *_priors(fit)]
 
 
 def _convergence(fit: "Fit") -> Finding:
@@ -43,7 +40,7 @@ def _convergence(fit: "Fit") -> Finding:
     return Finding("convergence", r_hat, problem is None, problem or "No sign of trouble in the draws.", step)
 
 
-def _influence(fit: "Fit") -> Finding:
+def _influence(fit: "Fit", fits_well: bool) -> Finding:
     rows = fit.model.rows
     chosen = np.flatnonzero(rows.weights)
     if len(chosen) > MOST_SMOOTHED:
@@ -57,9 +54,14 @@ def _influence(fit: "Fit") -> Finding:
     if len(high):
         count = f"{'at least ' * (len(chosen) < len(rows))}{rows.weights[high].sum():.0f}"
         labels = listed(units.table(fit.model).index[high], 5)
-        text = f"Pareto k is above {limit:.2g} for {count} of {rows.weights.sum():.0f}: rows {labels}."
-    step = "Check these rows for errors, and fit without them. Compare models by loo(refit=True) or kfold()."
-    return Finding("influence", k.max(), not len(high), text, step, evidence=(k, limit))
+        text = (
+            f"Pareto k is above {limit:.2g} for {count} of {rows.weights.sum():.0f} ({labels}), "
+            "so compare models by loo(refit=True) or kfold()."
+        )
+    # Right models with few rows or small groups often have a k a little above the limit.
+    passed = not len(high) or (fits_well and k.max() <= MOST_PARETO_K)
+    step = "Check these rows for errors, and see whether the conclusions hold without them."
+    return Finding("influence", k.max(), passed, text, step, evidence=(k, limit))
 
 
 def _priors(fit: "Fit") -> Iterator[Finding]:

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from bayeseco.diagnostics import residuals
-from bayeseco.diagnostics.residuals import Residuals, Statistic
+from bayeseco.diagnostics.residuals import Pearson, Residuals, Statistic
+from bayeseco.inference import units
 from bayeseco.inference.findings import Finding
 from bayeseco.inference.replicates import DRAWS, SETS, Replicates, replicate
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 LEVEL = 0.01  # For each kind of check, so that all together seldom flag a right model.
 MOST_PREDICTOR_ROWS = 6  # Beyond these, a predictor gets a row only if it fails.
 MOST_LEVELS = 50
+LEAST_COUNT_VARIANCE = 1.0  # Or a single count where none was expected would be many sds out.
 
 
 class Scatter(NamedTuple):
@@ -30,11 +32,14 @@ def findings(fit: "Fit", rng: np.random.Generator) -> Iterator[Finding]:
     replicates = replicate(fit, rng)
     totals, cells = replicates.totals, replicates.cells
     counts = bool((totals == totals.round()).all() and totals.min() >= 0)
+    repeated = replicates.free.shape[1] > 1
     # The mean of a single yes or no fixes its variance and its chance of zero.
     if not (counts and totals.max() <= 1):
-        yield _dispersion(totals, counts)
-        if counts:
+        pearson = Pearson(totals, LEAST_COUNT_VARIANCE * counts)
+        yield _dispersion(pearson, counts, repeated)
+        if counts and not (repeated and totals.all()):
             yield _zeros(totals)
+        yield _outliers(replicates, pearson)
     ranked = Residuals(cells)
     shown = ranked.randomised(rng)[0]
     if not (counts and cells.max() <= 1):
@@ -45,34 +50,44 @@ def findings(fit: "Fit", rng: np.random.Generator) -> Iterator[Finding]:
             yield _discrepancy(name, *np.broadcast_arrays(*pair))
 
 
-def _dispersion(totals: np.ndarray, counts: bool) -> Finding:
-    statistic, ratio = residuals.dispersion(totals)
-    p_value, over = statistic.two_sided, statistic.ratio > 1
+def _dispersion(pearson: Pearson, counts: bool, repeated: bool) -> Finding:
+    (statistic, p_value), ratio = pearson.dispersion(), pearson.ratio
+    over = statistic.ratio > 1
     verdict = "" if p_value >= LEVEL else "Overdispersed. " if over else "Underdispersed. "
-    wider = (
-        "a wider family (negative_binomial for counts, beta_binomial for successes)"
-        if counts
-        else "another family or a transformed response"
-    )
-    step = (
-        f"Intervals are too narrow. Add a missing predictor or group term, or try {wider}."
-        if over
-        else "Intervals may be too wide. Look for a ceiling on the response, or try another family."
-    )
-    text = f"{verdict}The variance about the fit is {ratio:.3g} times the model's."
+    step = "Intervals are too narrow. Add a missing predictor or group term"
+    if not over:
+        step = "Intervals may be too wide. Look for a limit on the response that the model lacks."
+    elif repeated:
+        step += " for what makes animals or sites differ."
+    elif counts:
+        step += ", or try the family negative_binomial for counts, or beta_binomial for successes."
+    else:
+        step += ", or try another family."
+    what = "of totals over occasions" if repeated else "about the fit"
+    text = f"{verdict}The variance {what} is {ratio:.3g} times the model's."
     return Finding("dispersion", ratio, p_value >= LEVEL, text, step, p_value, statistic)
 
 
 def _zeros(totals: np.ndarray) -> Finding:
     statistic = Statistic.of_sets(np.mean(totals == 0, axis=-1))
-    share, expected, p_value = statistic.typical, statistic.replicated.mean(), statistic.two_sided
+    share, expected = statistic.typical, statistic.replicated.mean()
+    p_value = min(1.0, 2 * statistic.above, 2 * statistic.below)
     step = (
-        "Mend any overdispersion first, then model the extra zeros, as with zero_inflation='~ 1'."
+        "Mend any overdispersion first, then model the extra zeros (in a GLMM, zero_inflation='~ 1')."
         if share > expected
         else "Check whether zeros went unrecorded, or try another family."
     )
     text = f"{share:.1%} are zero, and the model expects {expected:.1%}."
     return Finding("zeros", statistic.ratio, p_value >= LEVEL, text, step, p_value, statistic)
+
+
+def _outliers(replicates: Replicates, pearson: Pearson) -> Finding:
+    statistic, place = pearson.outlier()
+    row = units.table(replicates.fit.model).index[replicates.chosen[place]]
+    text = f"The farthest is row {row}, {statistic.typical:.1f} sds from its fit."
+    step = "Check it for an error. If it is real, the model needs heavier tails."
+    p_value = statistic.above
+    return Finding("outliers", statistic.typical, p_value >= LEVEL, text, step, p_value, statistic)
 
 
 def _distribution(ranked: Residuals, shown: np.ndarray) -> Finding:
@@ -129,5 +144,5 @@ def _discrepancy(name: str, observed: np.ndarray, replicated: np.ndarray) -> Fin
     p_value = float((1 + np.sum(replicated >= observed)) / (1 + len(observed)))
     statistic = Statistic(observed, replicated)
     text = f"The {name} discrepancy is {statistic.ratio:.3g} times that of simulated data."
-    step = "Let the model's processes vary more, such as by time or group, and check its assumptions."
+    step = "Add the covariates or group terms that may be missing, or try a wider family if there is one."
     return Finding(name, statistic.ratio, p_value >= LEVEL, text, step, p_value, statistic)

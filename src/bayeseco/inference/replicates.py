@@ -19,12 +19,15 @@ MOST_CELLS = 4000  # Of larger data, a random part is checked.
 
 @dataclass(frozen=True, eq=False)
 class Replicates:
-    """``responses`` is (draw, set, unit, occasion) with the data as set 0, and zero where not ``seen``."""
+    """``responses`` is (draw, set, unit, occasion), with the data as set 0.
+
+    ``free`` marks the units and occasions whose response could have been different, unlike a missed visit's.
+    """
 
     fit: "Fit"
     chosen: np.ndarray
     responses: np.ndarray
-    seen: np.ndarray
+    free: np.ndarray
 
     @property
     def totals(self) -> np.ndarray:
@@ -33,31 +36,30 @@ class Replicates:
 
     @property
     def cells(self) -> np.ndarray:
-        """(draw, set, cell), for each unit and occasion that was seen."""
-        return self.responses.reshape(DRAWS, SETS + 1, -1).compress(self.seen.ravel(), axis=-1)
+        """(draw, set, cell), for each unit and occasion that is free."""
+        return self.responses.reshape(DRAWS, SETS + 1, -1).compress(self.free.ravel(), axis=-1)
 
     def predictors(self) -> dict[str, pd.Series]:
         """Each predictor that varies, at each cell."""
         found = {}
-        for process in self.fit.model.rows.processes.values():
-            for name, values in self._predictors(process):
+        for prefix, process in self.fit.model.rows.processes.items():
+            for name, values in self._predictors(prefix, process):
                 own = values if len(values) == 1 else values[self.chosen]
                 own = own.reshape(len(own), -1)
-                if own.shape[1] in (1, self.seen.shape[1]):
-                    found[name] = pd.Series(np.broadcast_to(own, self.seen.shape)[self.seen])
+                if own.shape[1] in (1, self.free.shape[1]):
+                    found[name] = pd.Series(np.broadcast_to(own, self.free.shape)[self.free])
         return {name: values for name, values in found.items() if values.nunique() > 1}
 
-    def _predictors(self, process: Process) -> Iterator[tuple[str, np.ndarray]]:
-        """The user's own columns if the model keeps them for each unit, or else those of the design."""
+    def _predictors(self, prefix: str, process: Process) -> Iterator[tuple[str, np.ndarray]]:
+        """The user's own columns where the model keeps them for each unit, and else those of the design."""
         table = units.table(self.fit.model)
         names = () if process.design is None else process.design.formula.fixed_variables
-        if all(name in table for name in names):
-            for name in names:
-                values = table[name].to_numpy()
-                yield name, values.astype(object) if name in process.design.levels else values
-        else:
+        if not all(name in table for name in names):
             for number, scalar in enumerate(process.coefficients):
-                yield scalar.name, process.matrix[..., number]
+                yield scalar.name.removeprefix(f"{prefix}."), process.matrix[..., number]
+        for name in (name for name in names if name in table):
+            values = table[name].to_numpy()
+            yield name, values.astype(object) if name in process.design.levels else values
 
 
 def replicate(fit: "Fit", rng: np.random.Generator, among: np.ndarray | bool = True) -> Replicates:
@@ -70,6 +72,6 @@ def replicate(fit: "Fit", rng: np.random.Generator, among: np.ndarray | bool = T
     blocks = model.rows.take(chosen).evaluate(lambda eta, data: model.random(eta, data, rng), values, rng)
     responses = np.hstack(list(blocks), dtype=float).reshape(DRAWS, SETS + 1, len(chosen), -1)
     responses[:, 0] = observed[chosen]
-    seen = ~np.isnan(responses[0, 0])
-    responses[..., ~seen] = 0
-    return Replicates(fit, chosen, responses, seen)
+    responses[..., np.isnan(responses[0, 0])] = 0
+    free = np.ptp(responses, axis=(0, 1)) > 0
+    return Replicates(fit, chosen, responses, free if free.any() else ~free)

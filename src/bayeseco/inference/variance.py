@@ -52,6 +52,8 @@ def shares(fit: "Fit", name: str | None, level: float) -> pd.DataFrame:
         parts[block.factor] = np.sum(root * ((columns.T * weights) @ columns @ root), axis=(1, 2))
     if process.offset.size == len(rows):
         parts["residual"] = 1 / _information(fit, name, values)
+    if len(parts) < 2:
+        raise ModelError(f"{name!r} has only fixed terms and no residual, so there is nothing to share out.")
     variances = np.column_stack(list(parts.values()))
     labels = pd.DataFrame({"variance": np.median(variances, axis=0)}, pd.Index(list(parts), name="source"))
     table = summarised(labels, [variances / variances.sum(axis=1, keepdims=True)], level)

@@ -1,0 +1,186 @@
+"""Estimates and predictions that allow for not knowing which model is right."""
+
+import html
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from bayeseco.diagnostics import stacking_weights
+from bayeseco.distributions import checks
+from bayeseco.errors import ModelError
+from bayeseco.inference.comparison import scored
+from bayeseco.inference.fit import Fit, Seed
+from bayeseco.posterior import interval, summarised
+
+DRAWS = 4000  # Of the mixture, shared out among the fits by their weights.
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Average:
+    """Models with their ``weights``, from `average`. ``method`` says where the weights came from."""
+
+    models: Mapping[str, Any]
+    weights: pd.Series
+    method: str
+
+    def summary(self, level: float = 0.95, conditional: bool = False) -> pd.DataFrame:
+        """Each parameter averaged over the models, and the ``weight`` of those that have it.
+
+        A slope counts as zero in a model that lacks it, unless ``conditional``. Any other parameter is
+        averaged over the models that have it.
+        """
+        models = [getattr(each, "model", None) for each in self.models.values()]
+        if len({model.arguments.get("link") for model in models if model}) > 1:
+            raise ModelError("Coefficients under different links have no common scale. Use predict().")
+        tables = [each.summary(level) for each in self.models.values()]
+        slopes, rows = {name for model in models if model for name in _slopes(model)}, {}
+        for name in dict.fromkeys(name for table in tables for name in table.index):
+            has = np.array([name in table.index for table in tables])
+            weights = self.weights.to_numpy() * (has | (name in slopes and not conditional))
+            figures = self._parameter(name, tables, weights / weights.sum(), level) if weights.any() else []
+            rows[name] = [*(figures or [np.nan] * 4), self.weights[has].sum()]
+        first = ["mean", "sd"] if self._bayesian else ["estimate", "se"]
+        columns = [*first, "lower", "upper", "weight"]
+        return pd.DataFrame(rows.values(), pd.Index(list(rows), name="parameter"), columns)
+
+    def predict(
+        self,
+        new: Any = None,
+        kind: str | None = None,
+        *,
+        groups: str = "known",
+        level: float = 0.95,
+        seed: Seed = 0,
+        **options: Any,
+    ) -> pd.DataFrame:
+        """The mixture of the models' predictions. The arguments are those of `Fit.predict`."""
+        if not all(hasattr(each, "model") for each in self.models.values()):
+            raise ModelError("Estimates from likelihood.maximize have no model to predict from.")
+        queries = [each.model.query(new, kind, **options) for each in self.models.values()]
+        if not all(query.labels.equals(queries[0].labels) for query in queries):
+            raise ModelError("These models predict for different rows. Give the rows, as in predict(new).")
+        if self._bayesian:
+            parts = zip(self.models.values(), queries, _counts(self.weights.to_numpy()), strict=True)
+            streams = [
+                query.evaluate(fit.model.rows, _spaced(fit.parameters, count), seed, groups)
+                for fit, query, count in parts
+                if count
+            ]
+            return summarised(queries[0].labels, _stacked(streams), level)
+        tables = [
+            each.predict(new, kind, groups=groups, level=level, seed=seed, **options)
+            for each in self.models.values()
+        ]
+        figures = np.array([table[["mean", "se", "lower", "upper"]].to_numpy().T for table in tables])
+        mean, se, lower, upper = _mixed(figures, self.weights.to_numpy(), level)
+        return queries[0].labels.assign(mean=mean, lower=lower, upper=upper, se=se)
+
+    @property
+    def _bayesian(self) -> bool:
+        return isinstance(next(iter(self.models.values())), Fit)
+
+    def _parameter(self, name: str, tables: list[pd.DataFrame], weights: np.ndarray, level: float) -> list:
+        figures = np.array([table.reindex([name], fill_value=0).to_numpy(float).T[:4] for table in tables])
+        if not self._bayesian:
+            return _mixed(figures, weights, level)[:, 0].tolist()
+        draws = [
+            _spaced(fit.draws(name).ravel(), count) if name in fit.names else np.zeros(count)
+            for fit, count in zip(self.models.values(), _counts(weights), strict=True)
+        ]
+        return [*np.ravel(_moments(figures, weights)), *interval(np.concatenate(draws), level)]
+
+    def __repr__(self) -> str:
+        parts = [f"Average by {self.method} weights", self.weights.round(3).to_string(header=False)]
+        try:
+            return "\n".join([*parts, "", self.summary().to_string(float_format="{:.4g}".format)])
+        except ModelError as error:
+            return "\n".join([*parts, "", str(error)])
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{html.escape(repr(self))}</pre>"
+
+
+def average(
+    models: Mapping[str, Any], weights: str | None = None, *, c_hat: float = 1.0, **options: Any
+) -> Average:
+    """Average fits or estimates of the same observations. The result has ``summary`` and ``predict``.
+
+    Parameters
+    ----------
+    models
+        Fits or estimates by name.
+    weights
+        A criterion of `compare`, for its Akaike weights: by default WAIC for fits and AIC for estimates.
+        Or, for fits, ``"stacking"``: the mixture that predicts left-out observations best.
+    c_hat, options
+        As for `compare`.
+
+    Examples
+    --------
+    >>> import bayeseco as be
+    >>> hens = be.datasets.load("hens")
+    >>> fits = {formula: be.GLMM(formula, hens).sample(seed=1) for formula in ["eggs ~ 1", "eggs ~ breed"]}
+    >>> be.average(fits).predict({"breed": ["N"]})["mean"].round().tolist()
+    [218.0]
+    """
+    if not isinstance(weights, str | None):
+        raise ModelError("weights names a method, such as 'waic', 'stacking' or 'aic'.")
+    stacking = (weights or "").lower() == "stacking"
+    if stacking and isinstance(models, Mapping) and not any(isinstance(m, Fit) for m in models.values()):
+        raise ModelError("Stacking needs results of sample(). Average those of mle() by 'aic' or 'aicc'.")
+    table, criteria = scored(models, "loo" if stacking else weights, c_hat, options)
+    if stacking:
+        table["weight"] = stacking_weights([-each.pointwise / 2 for each in criteria], criteria[0].weights)
+    return Average(dict(models), table["weight"], "stacking" if stacking else table.columns[0].upper())
+
+
+def _slopes(model: Any) -> Iterator[str]:
+    """The coefficients for which zero means that the term is left out."""
+    for process in model.rows.processes.values():
+        levels = getattr(process.design, "constant", None)  # An intercept, or a factor in its place.
+        for place, scalar in enumerate(process.coefficients):
+            if scalar.link == "identity" and (levels is None or not levels[place]):
+                yield scalar.name
+
+
+def _counts(weights: np.ndarray) -> np.ndarray:
+    return np.diff(np.round(np.cumsum(weights) * DRAWS), prepend=0).astype(int)
+
+
+def _spaced(draws: np.ndarray, count: int) -> np.ndarray:
+    return draws[..., np.linspace(0, draws.shape[-1] - 1, count).astype(int)]
+
+
+def _stacked(streams: Iterable[Iterator[np.ndarray]]) -> Iterator[np.ndarray]:
+    """All streams' draws for the same rows, although each stream has blocks of its own width."""
+    waiting = {stream: next(stream, None) for stream in streams}
+    while blocks := [block for block in waiting.values() if block is not None]:
+        width = min(block.shape[1] for block in blocks)
+        yield np.vstack([block[:, :width] for block in blocks])
+        for stream, block in zip(waiting, blocks, strict=True):
+            waiting[stream] = block[:, width:] if block.shape[1] > width else next(stream, None)
+
+
+def _moments(figures: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    means, sds = figures[:, 0], figures[:, 1]
+    mean = weights @ means
+    return mean, np.sqrt(weights @ (sds**2 + (means - mean) ** 2))
+
+
+def _mixed(figures: np.ndarray, weights: np.ndarray, level: float) -> np.ndarray:
+    """Average (model, [estimate, se, lower, upper], row). The limits leave the right mean tail areas."""
+    figures, weights, tail = figures[weights > 0], weights[weights > 0], checks.tail(level)
+    centre, _, lower, upper = figures.swapaxes(0, 1)
+    tails, low, high = np.array([[tail], [1 - tail]]), lower.min(axis=0), upper.max(axis=0)
+    for _ in range(60):
+        middle = np.broadcast_to((low + high) / 2, (2, centre.shape[1]))
+        gap = middle[:, None] - centre
+        with np.errstate(divide="ignore", invalid="ignore"):
+            share = np.nan_to_num(gap / np.where(gap < 0, centre - lower, upper - centre))
+        short = weights @ special.ndtr(-special.ndtri(tail) * np.clip(share, -1e9, 1e9)) < tails
+        low, high = np.where(short, middle, low), np.where(short, high, middle)
+    return np.vstack([*_moments(figures, weights), np.where(np.abs(high) <= high - low, 0, high)])

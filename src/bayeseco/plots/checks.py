@@ -1,0 +1,204 @@
+"""Pictures of a model's checks, before and after it meets the data."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from bayeseco.diagnostics.residuals import Statistic
+from bayeseco.errors import ModelError
+from bayeseco.inference import checks, simulation, units
+from bayeseco.inference.findings import Finding
+from bayeseco.inference.fit import Fit, Seed
+from bayeseco.inference.misfit import Scatter
+from bayeseco.plots import style
+
+MEASURES = {
+    "dispersion": "Relative Pearson statistic",
+    "zeros": "Share of zeros",
+    "outliers": "Largest residual (sds)",
+    "autocorrelation": "Correlation of neighbours",
+    "spatial autocorrelation": "Correlation of neighbours",
+}
+MOST_BARS = 6
+MOST_LEVELS = 12
+MOST_ROWS = 500  # Of prior predictions.
+
+
+def check(
+    fit: Fit,
+    time: Any = None,
+    coordinates: Any = None,
+    *,
+    within: Any = None,
+    seed: Seed = 0,
+    fig: Figure | None = None,
+) -> Figure:
+    """The findings of `Fit.check`, which takes the same arguments, on one page.
+
+    Examples
+    --------
+    >>> import bayeseco as be
+    >>> fit = be.GLMM("eggs ~ breed", be.datasets.load("hens")).sample(seed=1)
+    >>> be.plots.check(fit).axes[0].get_title(loc="left")
+    'dispersion: passed'
+    """
+    if not isinstance(fit, Fit):
+        raise ModelError("plots.check draws the checks of a fit. Give it the result of model.sample().")
+    found = checks.findings(fit, time, coordinates, within, seed)
+    drawn = [each for each in found if each.evidence is not None]
+    fig, panels = style.panels(fig, len(drawn), 3, (3.2, 2.4))
+    for ax, finding in zip(panels, drawn, strict=True):
+        _panel(ax, finding)
+        title = f"{finding.name}: {'passed' if finding.passed else 'FAILED'}"
+        weight = "normal" if finding.passed else "bold"
+        ax.set_title(style.label(title, 30), loc="left", fontsize="medium", fontweight=weight)
+    rest = [each for each in found if each.evidence is None]
+    lines = [f"{each.name}: {'passed' if each.passed else 'FAILED'}. {each.finding}" for each in rest]
+    fig.supxlabel("\n".join(style.label(line, 120) for line in lines), fontsize="small", color=style.NOTE)
+    return fig
+
+
+def prior_predictive(
+    model: Any,
+    kind: str | None = None,
+    new: Any = None,
+    *,
+    draws: int = 2000,
+    seed: Seed = 0,
+    ax: Axes | None = None,
+) -> Axes:
+    """What the priors predict before the data are used, pooled over the rows.
+
+    ``kind`` and ``new`` are those of `Fit.predict`, so ``"observation"`` shows simulated responses.
+
+    Examples
+    --------
+    >>> import bayeseco as be
+    >>> model = be.GLMM("eggs ~ breed", be.datasets.load("hens"))
+    >>> be.plots.prior_predictive(model, "observation").get_ylabel()
+    'Share of prior predictions'
+    """
+    model = getattr(model, "model", model)
+    if not hasattr(model, "query"):
+        raise ModelError("plots.prior_predictive needs a model, such as be.GLMM(formula, data).")
+    rng, query = np.random.default_rng(seed), model.query(new, kind)
+    values = simulation.from_prior(model.rows, simulation.whole_number("draws", draws), rng, {})
+    some = replace(query, rows=query.rows.take(units.sample(query.rows, MOST_ROWS, rng)))
+    predicted = np.hstack(list(some.evaluate(model.rows, values, rng, "known"))).ravel()
+    ax, observed = style.axes(ax), model.observed
+    edges, notes = _edges(predicted)
+    shares = np.histogram(predicted, edges)[0] / len(predicted)
+    ax.stairs(shares, edges, fill=True, color=style.colour(0), alpha=0.7)
+    if edges[0] > 0 and edges[-1] - edges[-2] > 1.01 * (edges[1] - edges[0]):
+        ax.set_xscale("log")
+    if kind == "observation":
+        ends = np.nanmin(observed), np.nanmax(observed)
+        ax.axvspan(*ends, color=style.colour(1), alpha=0.35, zorder=0, label="Range of the data")
+        ax.legend(frameon=False, fontsize="small")
+    if kind != "link" and np.nanmin(observed) >= 0 and (negative := np.mean(predicted < 0)) > 0.001:
+        ax.axvline(0, color=style.GREY, linewidth=0.8)
+        notes.insert(0, f"{negative:.1%} are negative")
+    ax.set_title("; ".join(notes), loc="left", fontsize="small", color=style.NOTE)
+    ax.set(xlabel=style.label(_quantity(model, kind)), ylabel="Share of prior predictions")
+    return ax
+
+
+def _edges(predicted: np.ndarray) -> tuple[np.ndarray, list[str]]:
+    """Bins for probabilities, counts, values over many orders of magnitude or any others, and a note."""
+    low, middle, high = np.quantile(predicted[np.isfinite(predicted)], [0.01, 0.5, 0.99])
+    whole = (predicted == predicted.round()).all()
+    if predicted.min() >= 0 and predicted.max() <= 1 and not whole:
+        return np.linspace(0, 1, 41), [
+            f"{np.mean(np.abs(predicted - 0.5) > 0.45):.0%} are within 0.05 of 0 or 1"
+        ]
+    if predicted.min() >= 0 and high > 30 * max(middle, whole):
+        edges = np.geomspace(max(low, 0.99 * whole, high * 1e-30), high, 41)
+    elif whole:
+        step = np.ceil((high - low + 1) / 40)
+        edges = np.arange(np.floor(low) - 0.5, high + step + 0.5, step)
+    else:
+        edges = np.histogram_bin_edges([low, high], 40)
+    outside = np.mean((predicted < edges[0]) | (predicted > edges[-1]))
+    return edges, [f"{outside:.0%} lie off the axis"] if outside > 0.025 else []
+
+
+def _quantity(model: Any, kind: str | None) -> str:
+    response = getattr(getattr(model, "formula", None), "response_name", "")
+    if not response or kind not in (None, "mean", "observation"):
+        return (kind or "prediction").replace("_", " ").capitalize()
+    if kind == "observation":
+        return response
+    return "Probability of success" if "trials" in model.rows.data else f"Mean of {response}"
+
+
+def _panel(ax: Axes, finding: Finding) -> None:
+    evidence, colour = finding.evidence, style.colour(0 if finding.passed else 1)
+    if isinstance(evidence, Statistic):
+        _simulated(ax, evidence, MEASURES.get(finding.name, "Discrepancy"), colour)
+    elif isinstance(evidence, Scatter) and evidence.against is None:
+        ordered = np.sort(evidence.residuals)
+        ax.axline((0, 0), slope=1, color=style.GREY, linewidth=0.8)
+        ax.plot((np.arange(len(ordered)) + 0.5) / len(ordered), ordered, ".", markersize=3, color=colour)
+        ax.set(xlabel="Uniform quantile", ylabel="Quantile residual")
+    elif isinstance(evidence, Scatter):
+        _scatter(ax, evidence, finding.name.removeprefix("residuals vs "), colour)
+    elif finding.name == "influence":
+        k, limit = evidence
+        ax.plot(k.index, k.clip(upper=k[np.isfinite(k)].max()), ".", markersize=4, color=colour)
+        ax.axhline(limit, color=style.GREY, linestyle="--", linewidth=0.8)
+        ax.xaxis.set_major_locator(MaxNLocator(4, integer=True))
+        ax.set(xlabel="Position in the data", ylabel="Pareto k")
+    else:
+        figures, limit = evidence[0].nlargest(MOST_BARS)[::-1], evidence[1]
+        ax.plot(figures, range(len(figures)), "o", markersize=4, color=colour, clip_on=False)
+        # Names go inside, since long ones beside the axis would squeeze the whole column of panels.
+        for height, name in enumerate(figures.index):
+            ax.text(
+                0.02,
+                height + 0.15,
+                style.label(name, 200),
+                transform=ax.get_yaxis_transform(),
+                size="x-small",
+                clip_on=True,
+            )
+        ax.axvline(limit, color=style.GREY, linestyle="--", linewidth=0.8)
+        ax.set(xlabel="Sensitivity to its prior", xlim=(0, None), ylim=(-0.4, len(figures)), yticks=[])
+
+
+def _simulated(ax: Axes, statistic: Statistic, measure: str, colour: str) -> None:
+    values = np.unique(statistic.replicated)
+    half = np.diff(values).min(initial=np.ptp(values) or 0.02) / 2
+    edges = (
+        np.arange(values[0] - half, values[-1] + 1.5 * half, 2 * half) if np.ptp(values) < 80 * half else 25
+    )
+    ax.hist(statistic.replicated, edges, color=style.GREY, alpha=0.5, label="simulated")
+    ax.axvline(statistic.typical, color=colour, linewidth=2, label="data")
+    ax.margins(y=0.3)
+    ax.legend(frameon=True, edgecolor="none", framealpha=1, fontsize="x-small", ncols=2, loc="upper center")
+    ax.xaxis.set_major_locator(MaxNLocator(4))
+    ax.set(xlabel=measure, yticks=[])
+
+
+def _scatter(ax: Axes, evidence: Scatter, name: str, colour: str) -> None:
+    values, residuals = pd.Series(evidence.against), pd.Series(evidence.residuals)
+    numeric = values.dtype.kind in "fiu"
+    codes, levels = pd.factorize(values, sort=True)
+    across = values if numeric else pd.Series(codes)
+    jitter = 0 if numeric else np.random.default_rng(0).uniform(-0.2, 0.2, len(codes))
+    ax.plot(
+        across + jitter, residuals, ".", markersize=3, color=colour, alpha=min(0.8, 8 / len(codes) ** 0.5)
+    )
+    few = len(levels) <= MOST_LEVELS or not numeric
+    bins = codes if few else (values.rank(pct=True) * np.clip(len(codes) // 25, 2, 8) - 1e-9).astype(int)
+    for share in (0.25, 0.5, 0.75):
+        ax.axhline(share, color=style.GREY, linestyle=":", linewidth=0.8)
+        quartile = residuals.groupby(bins).quantile(share)
+        ax.plot(across.groupby(bins).median(), quartile, "-" if numeric else "_", color="black", linewidth=1)
+    if not numeric and len(levels) <= MOST_LEVELS:
+        style.category_ticks(ax, [str(level) for level in levels])
+    ax.set(xlabel=style.label("Fitted value" if name == "fitted" else name, 30), ylabel="Quantile residual")
