@@ -63,7 +63,8 @@ def _of_coefficients(
         points = x + STEP * np.vstack([directions.T, -directions.T])
         up, down = np.split(_pointwise(model, coordinates, rows, points), 2)
         with np.errstate(invalid="ignore"):
-            scores = (up - down) / (2 * STEP * np.maximum(np.abs(up), 1))  # Equal rounding error in each.
+            # Each unit is scaled so that all have the same rounding error.
+            scores = (up - down) / (2 * STEP * np.maximum(np.abs(up[0]), 1))
         return directions @ _null(np.nan_to_num(scores.T, posinf=0, neginf=0), limit)
 
     directions = np.hstack([np.eye(coordinates.size)[:, own] for own in coordinates.places.values()])

@@ -20,7 +20,8 @@ from bayeseco.inference.process import pieces
 from bayeseco.inference.protocol import Model
 
 SECOND_STEP = 2e-5  # In the predictor's scale.
-THIRD_STEP = 3e-3  # In conditional sds of the predictor.
+NARROW_STEP = 1e-3  # In widths of one unit's likelihood, where that is shorter.
+THIRD_STEP = 2e-2  # In conditional sds of the predictor.
 MOST_STEPS = 100
 NEAR_MODE = 1e-8  # One more Newton step from here leaves only rounding error.
 
@@ -159,10 +160,16 @@ class Laplace:
 
     def _weights(self, predictors: np.ndarray) -> np.ndarray:
         weights = np.empty((len(self._places), *self._places.shape))
-        for row, places, step in zip(weights, self._places, self._steps, strict=True):
+        for slot, (row, places, step) in enumerate(zip(weights, self._places, self._steps, strict=True)):
             shift = np.zeros(len(predictors))
-            shift[places] = step
-            row[:] = np.subtract(*self._either_side(predictors, shift))[self._places] / (2 * step)
+            for attempt in range(5):
+                shift[places] = step
+                row[:] = np.subtract(*self._either_side(predictors, shift))[self._places] / (2 * step)
+                # A residual sd can be far below the predictor's scale, which only the result reveals.
+                longest = NARROW_STEP / np.sqrt((np.abs(row[slot]) / self.likelihood.rows.weights).max())
+                if self.model.gaussian or not step > longest * (2 if attempt else 1):
+                    break
+                step = longest
         return weights
 
     def _newton(self, fixed: np.ndarray, entries: np.ndarray, standard: np.ndarray) -> Mode | None:
@@ -217,7 +224,12 @@ class Laplace:
         # The mode moves too, and with it W.
         slopes, follow = mode.slopes - bend, mode.factor.solve(self._gathered(entries, bend))
         shift = self._spread(entries, follow)
-        if (length := np.abs(shift[self._places] / self._steps[:, None]).max()) > 0:
+        moves = np.abs(shift[self._places])
+        length = (moves / self._steps[:, None]).max()
+        if not self.model.gaussian:
+            sharpness = np.abs(np.diagonal(mode.weights).T) / self.likelihood.rows.weights
+            length = max(length, (moves * np.sqrt(sharpness)).max() / NARROW_STEP)
+        if length > 0:
             slopes += np.subtract(*self._either_side(predictors, shift / length)) * (length / 2)
 
         by_entries = slopes[self._rows] * mode.standard[self._effects]

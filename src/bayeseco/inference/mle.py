@@ -17,6 +17,7 @@ from bayeseco.optimiser.ascent import Peak, ascend
 
 NO_LOSS = 1e-6  # In log-likelihood.
 SMALL_ROOT = 0.05
+FAR = 7.0  # From the start, on a log or logit scale.
 
 
 def mle(model: Model) -> ModelEstimate:
@@ -35,17 +36,9 @@ def mle(model: Model) -> ModelEstimate:
             on_bound[places] = True
             notes.append(note)
     if loose := list(compress(coordinates.names, unknown & ~unidentified & ~on_bound)):
-        notes.append(
-            f"The likelihood has no peak in {listed(loose)}, so there is no standard error. The usual cause "
-            "is complete separation: a level or a range of a covariate in which a probability is estimated "
-            "as exactly 0 or 1, or a mean as 0, which makes coefficients infinite. AIC still counts them. "
-            "Merge levels, or use sample(), whose priors keep them finite."
-        )
-    if not peak.converged:
-        notes = [
-            "The search failed: the log-likelihood was still rising where it stopped, so these are not the "
-            "estimates. Try a simpler model, a link that keeps the mean in range, or sample()."
-        ]
+        notes.append(_no_peak(loose))
+    if failure := _failure(laplace, peak, values):
+        peak, notes = replace(peak, converged=False), [failure]
     for note in notes:
         warn(note, BayesecoWarning if peak.converged else ConvergenceWarning)
 
@@ -53,6 +46,12 @@ def mle(model: Model) -> ModelEstimate:
     root[unknown | on_bound] = np.nan
     covariance = root @ root.T
     covariance[unknown | on_bound] = np.nan
+    vague = (coordinates.domains[0] == 0) & (np.diag(covariance) > values**2)
+    if vague.any():
+        notes.append(
+            f"Wald intervals are poor for {listed(compress(coordinates.names, vague))}, within a standard "
+            "error of zero. Use profile_interval()."
+        )
     return ModelEstimate(
         tuple(coordinates.names),
         values,
@@ -79,13 +78,22 @@ def _search(laplace: Laplace, surplus: int) -> Peak:
             "The data have zero probability at the starting values. Check any fixed values, and prefer a "
             "link that keeps the mean in range, such as log or logit."
         )
-    peak = ascend(laplace, start, *bounds)
+    widest, peak = bounds, ascend(laplace, start, *bounds)
+    held = np.zeros(len(start), bool)
+    for place in np.flatnonzero(np.isfinite(coordinates.lower) & (np.abs(peak.x - start) > FAR)):
+        # A constant that runs off is held on its bound, where its rounding error cannot disturb the rest.
+        x = peak.x.copy()
+        x[place] = bounds[int(x[place] > start[place])][place]
+        if laplace(x)[0] > peak.value - 1e-3:
+            held[place] = True
+            bounds = (np.where(held, x, bounds[0]), np.where(held, x, bounds[1]))
+            peak = ascend(laplace, x, *bounds)
     if peak.flat.shape[1] > surplus:
         # A search can stray onto a plateau, where nothing shows the way back.
-        back = np.clip(peak.x - peak.flat @ (peak.flat.T @ (peak.x - start)), *bounds)
+        back = np.clip(peak.x - peak.flat @ (peak.flat.T @ (peak.x - start)), *widest)
         if (
             laplace(back)[0] > -math.inf
-            and (other := ascend(laplace, back, *bounds)).value > peak.value + 1e-4
+            and (other := ascend(laplace, back, *widest)).value > peak.value + 1e-3
         ):
             return other
     return peak
@@ -102,6 +110,30 @@ def _singular_where_near(laplace: Laplace, peak: Peak) -> Peak:
                 if laplace.value(trial) > peak.value - NO_LOSS:
                     x = trial
     return replace(peak, x=x)
+
+
+def _failure(laplace: Laplace, peak: Peak, values: np.ndarray) -> str | None:
+    endless = (values == 0) & (peak.x == laplace.coordinates.lower) & (laplace(peak.x)[1] < -0.5)
+    if names := list(compress(laplace.coordinates.names, endless)):
+        return (
+            f"The likelihood has no maximum: it grows without limit as {listed(names)} nears 0, since the "
+            "model fits the data exactly. Check that no predictor is the response in another form."
+        )
+    if not peak.converged:
+        return (
+            "The search failed: it stopped where the log-likelihood has no smooth peak, so these may not be "
+            "the estimates. Try a simpler model, a link that keeps the mean in range, or sample()."
+        )
+    return None
+
+
+def _no_peak(names: list[str]) -> str:
+    return (
+        f"The likelihood has no peak in {listed(names)}, so there is no standard error. The usual cause is "
+        "complete separation: a level or a range of a covariate in which a probability is estimated as "
+        "exactly 0 or 1, or a mean as 0, which makes coefficients infinite. AIC still counts them. Merge "
+        "levels, drop the term, or use sample(), whose priors keep them finite."
+    )
 
 
 def _not_identified(names: tuple[str, ...], surplus: int) -> str:
@@ -130,7 +162,7 @@ def _bounds(
             yield (
                 term.correlations,
                 f"The fit is singular in {listed(names[term.correlations])}: one group effect is an exact "
-                f"function of the others, as with a correlation of 1 or -1. {rest} Try || for |, or sample().",
+                f"function of the others, as with a correlation of 1 or -1. Try || for |. {rest}",
             )
     for (place,) in (np.r_[own] for own in coordinates.places.values() if own.stop == own.start + 1):
         if loose[place] and np.isfinite(coordinates.lower[place]):

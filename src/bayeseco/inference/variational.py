@@ -60,7 +60,7 @@ class Approximation(Fit):
         if not self.settled:
             yield "its optimisation did not come to rest"
         if not self.pareto_k <= (limit := pareto_limit(self.values.shape[2])):
-            yield f"Pareto k is {self.pareto_k:.2f}, above {limit:.2f}, so intervals may be too narrow or misplaced"
+            yield f"Pareto k is {self.pareto_k:.2f}, above {limit:.2f}, so intervals may be too narrow"
         yield from super()._faults()
 
     def _footing(self) -> str:
@@ -131,7 +131,7 @@ def approximate(model: Model, seed: Any, draws: int) -> Approximation:
 
 
 def _denoised(misfit: np.ndarray, normals: np.ndarray) -> np.ndarray:
-    """The symmetric mean of their outer products, without the entries off the diagonal that chance explains."""
+    """The symmetric mean outer product, without the entries off the diagonal that chance explains."""
     count, size = normals.shape
     mean = (misfit.T @ normals + normals.T @ misfit) / (2 * count)
     squares = (misfit**2).T @ normals**2 / count

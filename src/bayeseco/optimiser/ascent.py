@@ -53,7 +53,8 @@ class _Search:
             sides = [(side, *self.function(self.x + side * axis)) for side in (-length, length)]
             slopes = [(self.gradient - slope) / side for side, value, slope in sides if value > -math.inf]
             rows.append(sum(slopes) / len(slopes) if slopes else axis / length**2)
-        return (np.array(rows) + np.array(rows).T) / 2
+        movable = self.lower < self.upper
+        return (np.array(rows) + np.array(rows).T) / 2 * np.outer(movable, movable)
 
     def run(self, information: np.ndarray) -> float:
         """Take steps until they gain nothing. Returns the gain that a full step promised at the start."""
@@ -114,12 +115,18 @@ class _Search:
         axes = identity[:, inside] @ axes
         rounded = np.array([self._rounded(*each) for each in zip(values, axes.T, strict=True)], dtype=bool)
         flat = np.hstack([axes[:, ~rounded], identity[:, ~inside]])
-        return Peak(self.x, self.value, converged, axes[:, rounded] / np.sqrt(values[rounded]), flat)
+        root = axes[:, rounded] / np.sqrt(values[rounded])
+        # Strong curvatures were taken on trust. If they are noise, so is the verdict that this is a peak.
+        sound = not root.size or self._falls_by_half(root.sum(axis=1) / math.sqrt(root.shape[1]))
+        return Peak(self.x, self.value, converged and sound, root, flat)
 
     def _rounded(self, curvature: float, axis: np.ndarray) -> bool:
         """Whether the function falls on both sides as its curvature says, which a small one may not."""
         if curvature > 1 or curvature < 1e-10:
             return curvature > 1
-        step = PROBE / math.sqrt(curvature) * axis
-        falls = [self.value - self.function(self.x + side * step)[0] for side in (-1, 1)]
+        return self._falls_by_half(axis / math.sqrt(curvature))
+
+    def _falls_by_half(self, step: np.ndarray) -> bool:
+        """Whether, near the peak, it follows a parabola that is half a unit lower a ``step`` away."""
+        falls = [self.value - self.function(self.x + side * step)[0] for side in (-PROBE, PROBE)]
         return all(0.25 < fall / (PROBE**2 / 2) < 4 for fall in falls)
