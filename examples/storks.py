@@ -13,7 +13,7 @@ print("\nThe first run on a machine compiles each kind of model. Later runs reus
 
 
 def fitted(terms, family="binomial"):
-    """Successes out of nbpairs, with the very wide priors of a JAGS tutorial. Leave them out for defaults."""
+    """With the very wide priors of a JAGS tutorial. Leave out priors= and draws= for the defaults."""
     formula = f"cbind(nbchicks, nbpairs - nbchicks) ~ {' + '.join(terms) or '1'}"
     priors = {name: be.Normal(0, 1000**0.5) for name in ["Intercept", *terms]}
     return be.GLMM(formula, storks, family=family, priors=priors).sample(seed=1, draws=10_000)
@@ -35,10 +35,10 @@ print(derived.summary().iloc[-2:, :4].round(3))
 
 print("\n3. Which predictors earn their place? Lower WAIC is better.\n")
 print(be.compare(fits).round(2).to_string())
-print("\nRain alone comes first, but by less than the standard error of the difference.")
+print("\nRain alone comes first, but its lead over no predictor at all is well within its standard error.")
 
 print("\n4. Could this model have produced these data?\n")
-# CHECK
+print(both.check())
 print("\nThe years differ far more than a binomial allows, so the intervals above are too narrow.")
 
 print("\n5. The beta-binomial lets each year have a success rate of its own.\n")

@@ -254,7 +254,7 @@ def _curves(cases: Scenarios, by: str | None) -> tuple[list[Any], Any, np.ndarra
 
 def _spelt(value: Any) -> str:
     if isinstance(value, float | np.floating):
-        return f"{value:.0f}" if 1000 <= abs(value) < 1e9 else f"{value:.3g}"
+        return f"{value:.0f}" if 1000 <= abs(float(value)) < 1e9 else f"{value:.3g}"
     return str(value.date() if isinstance(value, pd.Timestamp) else value)
 
 

@@ -65,7 +65,7 @@ def key(place: Figure | Axes, handles: Sequence[Any], texts: Sequence[str], titl
     if not isinstance(place, Axes):
         outside = isinstance(place.figure.get_layout_engine(), ConstrainedLayoutEngine)
         where = {"loc": "outside upper center" if outside else "upper center"}
-    look = {"frameon": False, "fontsize": "small", "handlelength": 1.8, "columnspacing": 1}
+    look: dict[str, Any] = {"frameon": False, "fontsize": "small", "handlelength": 1.8, "columnspacing": 1}
     place.legend(handles, texts, ncols=columns, title=title, title_fontsize="small", **look, **where)
 
 
