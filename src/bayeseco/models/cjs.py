@@ -81,7 +81,7 @@ class CJS(Model):
         texts = {"survival": survival, "detection": detection}
         formulas = {name: predictor.one_sided(text, name) for name, text in texts.items()}
         known = read_fixed(fixed, histories.occasions)
-        parts = [*formulas.values(), *(one for each in known.values() for one in each)]
+        parts: list[Any] = [*formulas.values(), *(one for each in known.values() for one in each)]
         names = list(dict.fromkeys(name for part in parts for name in part.variables))
         self.histories = _distinct_animals(histories, names, occasions, age)
         """The histories, with one row for each unit of the likelihood and of ``loo().pointwise``."""
@@ -151,7 +151,7 @@ class CJS(Model):
         return self.histories.n_releases
 
     @cached_property
-    def unidentified(self) -> tuple[str, ...]:
+    def unidentified(self: Any) -> tuple[str, ...]:
         """Parameters that the data cannot tell apart, such as the last survival and detection by time."""
         from bayeseco.inference.identifiability import unidentified
 

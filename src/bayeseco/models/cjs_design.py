@@ -106,8 +106,8 @@ def _estimable(whole: Design, kept: np.ndarray) -> Estimable:
     constant = None if constant is None else constant[kept]
     centring = centre(matrix, names, [makeups[place] for place in places], constant, check_rank=True)
     dropped = np.zeros((len(names), 0)) if kept.all() else np.linalg.lstsq(matrix, whole.matrix[:, ~kept])[0]
-    changes = {"names": names, "matrix": matrix, "constant": constant, "centring": centring}
-    return Estimable(**vars(whole) | changes, whole=whole, kept=kept, dropped=dropped)
+    reduced = replace(whole, names=names, matrix=matrix, constant=constant, centring=centring)
+    return Estimable(**vars(reduced), whole=whole, kept=kept, dropped=dropped)
 
 
 def _with_class_priors(
@@ -132,9 +132,9 @@ def _with_class_priors(
     places = np.flatnonzero(chosen)
     if any(scalars[place].prior is given for place in places for given in priors.given.values()):
         return process
-    location = -float(design.offset.mean())
+    location = 0 - float(design.offset.mean())
     for place in places:
-        prior, note = Normal(location, NEARLY_UNIFORM), "on the logit in each class"
+        prior, note = Normal(location, NEARLY_UNIFORM), "for each class's logit, not for the contrast"
         scalars[place] = replace(scalars[place], prior=prior, start=location, note=note)
     basis = process.basis.copy()
     basis[:, chosen] = 0

@@ -84,7 +84,7 @@ def fixed_values(fixed: list[Fixed], frame: pd.DataFrame, fitting: bool = False)
     values = np.full(len(frame), np.nan)
     for each in fixed:
         holds = each.applies(frame, fitting)
-        if fitting and not holds.any():
+        if fitting and each.condition and not holds.any():
             raise ModelError(f"A value is fixed {each.text}, but no animal is at risk there. Leave it out.")
         values[holds] = each.value
     return values

@@ -47,7 +47,7 @@ def listing(rate: Rate, by: str | Sequence[str] = ()) -> pd.DataFrame:
         if frame[name].nunique() > MOST_LISTED:
             values, weights = rate.population((name,)) or (frame, None)
             frame[name] = np.average(values[name], weights=weights)
-    order = sorted(names, key=variables.of_occasion)
+    order = sorted(names, key=lambda name: (variables.of_occasion(name), name not in by))
     return frame.drop_duplicates().sort_values(order, ignore_index=True)[order]
 
 
@@ -67,7 +67,8 @@ def _measurements(rate: Rate) -> list[str]:
 def all_estimates(rates: dict[str, Rate], by: str | Sequence[str]) -> Query:
     """Survival and then detection, in one table."""
     tables = {name: listing(rate, by) for name, rate in rates.items()}
-    labels = pd.concat([table.assign(parameter=name) for name, table in tables.items()], ignore_index=True)
+    parts = [table.astype(object).assign(parameter=name) for name, table in tables.items()]
+    labels = pd.concat(parts, ignore_index=True)
     columns = [column for column in labels if column != "parameter"]
     processes = {}
     for name, rate in rates.items():

@@ -67,7 +67,7 @@ class Variables:
 
     def columns(self, names: Iterable[str]) -> list[str]:
         """The covariates of the histories that these variables are made from."""
-        columns = []
+        columns: list[str] = []
         for name in names:
             source = self.source(name)
             if source == "varying":
