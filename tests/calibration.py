@@ -4,8 +4,12 @@ Draw parameters from the prior, simulate data from them, and fit. If all is righ
 among the posterior draws is uniform.
 """
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.stats import chisquare
+
+from bayeseco.inference.simulation import datasets, from_prior
 
 KEPT = 99  # Draws to rank among, far enough apart to be nearly independent.
 BINS = 10
@@ -35,3 +39,27 @@ def uniformity_p_value(ranks):
 def is_calibrated(p_values):
     """False for a correct sampler once in a thousand studies, however many parameters it has."""
     return min(p_values.values()) > FALSE_ALARM / len(p_values)
+
+
+def replicator(model, refitted):
+    """For `calibration_p_values`. ``refitted(data)`` is the model, with the same priors, on other data.
+
+    Beside the parameters it ranks the log-likelihood, which shows faults that leave each margin right.
+    """
+
+    def replicate(rng):
+        values = from_prior(model.rows, 1, rng, {})
+        other = refitted(datasets(model, values, rng, None))
+        fit = other.sample(rng, progress=False)
+        truth = dict(zip(model.rows.names, values[:, 0], strict=True))
+        effects = sorted(model.rows.effect_names)
+        ranked = {name: value for name, value in truth.items() if name not in effects[1:]}
+        at_truth = replace(fit, values=np.reshape([truth[name] for name in fit.names], (-1, 1, 1)))
+        ranked["log-likelihood"] = _log_likelihood(at_truth).item()
+        return ranked, fit.derive("log-likelihood", lambda _: _log_likelihood(fit))
+
+    return replicate
+
+
+def _log_likelihood(fit):
+    return np.concatenate(list(fit.log_likelihoods()), axis=-1) @ fit.model.rows.weights

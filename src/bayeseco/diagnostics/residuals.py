@@ -162,5 +162,5 @@ def likeness(scores: np.ndarray, pairs: np.ndarray) -> Statistic:
     return Statistic.of_sets(_share(np.vecdot(first, second), sizes))
 
 
-def _share(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
+def _share(part: np.ndarray, whole: np.ndarray | np.floating) -> np.ndarray:
     return part / np.where(whole > 0, whole, np.inf)

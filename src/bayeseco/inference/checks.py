@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 MOST_SENSITIVITY = 0.3
 MOST_WIDTH = 0.95  # See `_width`.
 MOST_PARETO_K = 1.0
+MOST_PULL = 0.5  # In posterior sds.
 MOST_SMOOTHED = 500  # Of more units, only those that seem most influential get a Pareto k.
 SCREENING_DRAWS = 16
 PRIOR_CELLS = 200_000  # Draws by parameters.
@@ -58,10 +59,21 @@ def _influence(fit: "Fit", fits_well: bool) -> Finding:
             f"Pareto k is above {limit:.2g} for {count} of {rows.weights.sum():.0f} ({labels}), "
             "so compare models by loo(refit=True) or kfold()."
         )
-    # Right models with few rows or small groups often have a k a little above the limit.
-    passed = not len(high) or (fits_well and k.max() <= MOST_PARETO_K)
+    # Right models with few rows or small groups often have a high k, which only costs LOO its accuracy.
+    passed = not len(high) or (fits_well and _pull(fit, k.index[k > MOST_PARETO_K]) <= MOST_PULL)
     step = "Check these rows for errors, and see whether the conclusions hold without them."
     return Finding("influence", k.max(), passed, text, step, evidence=(k, limit))
+
+
+def _pull(fit: "Fit", chosen: pd.Index) -> float:
+    """The most that any of these units moves a parameter (not a group effect), in sds, to first order."""
+    rows, fit = fit.model.rows, fit.thin(1000)
+    effects = rows.effect_names
+    shared = fit.parameters[[name not in effects for name in rows.names]]
+    standard = (shared - shared.mean(axis=1, keepdims=True)) / np.maximum(shared.std(axis=1), 1e-300)[:, None]
+    blocks = fit.log_likelihoods(rows.take(chosen.to_numpy()))
+    pulls = (np.abs(standard @ block.reshape(shared.shape[1], -1)).max() for block in blocks)
+    return max(pulls, default=0.0) / shared.shape[1]
 
 
 def _priors(fit: "Fit") -> Iterator[Finding]:

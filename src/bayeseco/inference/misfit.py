@@ -143,6 +143,6 @@ def _pattern(name: str, pair: list[Statistic], p_values: list[float], evidence: 
 def _discrepancy(name: str, observed: np.ndarray, replicated: np.ndarray) -> Finding:
     p_value = float((1 + np.sum(replicated >= observed)) / (1 + len(observed)))
     statistic = Statistic(observed, replicated)
-    text = f"The {name} discrepancy is {statistic.ratio:.3g} times that of simulated data."
+    text = f"This discrepancy is {statistic.ratio:.3g} times that of simulated data."
     step = "Add the covariates or group terms that may be missing, or try a wider family if there is one."
     return Finding(name, statistic.ratio, p_value >= LEVEL, text, step, p_value, statistic)

@@ -46,7 +46,7 @@ def shares(fit: "Fit", name: str | None, level: float) -> pd.DataFrame:
     weights = _cell_weights(process, rows.weights)
     matrix = process.matrix.reshape(len(weights), -1)
     centred = matrix - weights @ matrix
-    parts = {"fixed": np.vecdot(coefficients, (centred.T * weights) @ centred @ coefficients, axis=0)}
+    parts = {"fixed": np.sum(coefficients * ((centred.T * weights) @ centred @ coefficients), axis=0)}
     for block, spread in zip(process.blocks, spreads, strict=True):
         columns, root = block.matrix.reshape(len(weights), -1), block.root_of(spread)
         parts[block.factor] = np.sum(root * ((columns.T * weights) @ columns @ root), axis=(1, 2))

@@ -68,7 +68,7 @@ def prior_predictive(
     kind: str | None = None,
     new: Any = None,
     *,
-    draws: int = 2000,
+    draws: int = 4000,
     seed: Seed = 0,
     ax: Axes | None = None,
 ) -> Axes:
@@ -96,10 +96,11 @@ def prior_predictive(
     ax.stairs(shares, edges, fill=True, color=style.colour(0), alpha=0.7)
     if edges[0] > 0 and edges[-1] - edges[-2] > 1.01 * (edges[1] - edges[0]):
         ax.set_xscale("log")
-    if kind == "observation":
+    if kind == "observation" and not np.isin(observed, (0, 1)).all():
         ends = np.nanmin(observed), np.nanmax(observed)
         ax.axvspan(*ends, color=style.colour(1), alpha=0.35, zorder=0, label="Range of the data")
-        ax.legend(frameon=False, fontsize="small")
+        ax.set_ylim(0, 1.2 * shares.max())
+        ax.legend(loc="upper right", fontsize="small", edgecolor="none", framealpha=1)
     if kind != "link" and np.nanmin(observed) >= 0 and (negative := np.mean(predicted < 0)) > 0.001:
         ax.axvline(0, color=style.GREY, linewidth=0.8)
         notes.insert(0, f"{negative:.1%} are negative")
@@ -117,14 +118,15 @@ def _edges(predicted: np.ndarray) -> tuple[np.ndarray, list[str]]:
             f"{np.mean(np.abs(predicted - 0.5) > 0.45):.0%} are within 0.05 of 0 or 1"
         ]
     if predicted.min() >= 0 and high > 30 * max(middle, whole):
-        edges = np.geomspace(max(low, 0.99 * whole, high * 1e-30), high, 41)
+        edges = np.geomspace(max(low, 0.99 * whole, high * 1e-15), high, 41)
     elif whole:
         step = np.ceil((high - low + 1) / 40)
         edges = np.arange(np.floor(low) - 0.5, high + step + 0.5, step)
     else:
         edges = np.histogram_bin_edges([low, high], 40)
-    outside = np.mean((predicted < edges[0]) | (predicted > edges[-1]))
-    return edges, [f"{outside:.0%} lie off the axis"] if outside > 0.025 else []
+    below, above = np.mean(predicted < edges[0]), np.mean(predicted > edges[-1])
+    notes = {"are zero" if whole else f"are below {edges[0]:.1g}": below, "are above the axis": above}
+    return edges, [f"{share:.0%} {note}" for note, share in notes.items() if share > 0.015]
 
 
 def _quantity(model: Any, kind: str | None) -> str:
@@ -173,7 +175,7 @@ def _panel(ax: Axes, finding: Finding) -> None:
 def _simulated(ax: Axes, statistic: Statistic, measure: str, colour: str) -> None:
     values = np.unique(statistic.replicated)
     half = np.diff(values).min(initial=np.ptp(values) or 0.02) / 2
-    edges = (
+    edges: Any = (
         np.arange(values[0] - half, values[-1] + 1.5 * half, 2 * half) if np.ptp(values) < 80 * half else 25
     )
     ax.hist(statistic.replicated, edges, color=style.GREY, alpha=0.5, label="simulated")
@@ -194,11 +196,11 @@ def _scatter(ax: Axes, evidence: Scatter, name: str, colour: str) -> None:
         across + jitter, residuals, ".", markersize=3, color=colour, alpha=min(0.8, 8 / len(codes) ** 0.5)
     )
     few = len(levels) <= MOST_LEVELS or not numeric
-    bins = codes if few else (values.rank(pct=True) * np.clip(len(codes) // 25, 2, 8) - 1e-9).astype(int)
+    bins = codes if few else (values.rank(pct=True) * np.clip(len(codes) // 40, 2, 6) - 1e-9).astype(int)
     for share in (0.25, 0.5, 0.75):
         ax.axhline(share, color=style.GREY, linestyle=":", linewidth=0.8)
         quartile = residuals.groupby(bins).quantile(share)
-        ax.plot(across.groupby(bins).median(), quartile, "-" if numeric else "_", color="black", linewidth=1)
+        ax.plot(across.groupby(bins).median(), quartile, "-k" if numeric else "_k", linewidth=1, ms=14)
     if not numeric and len(levels) <= MOST_LEVELS:
         style.category_ticks(ax, [str(level) for level in levels])
     ax.set(xlabel=style.label("Fitted value" if name == "fitted" else name, 30), ylabel="Quantile residual")
