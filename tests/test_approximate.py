@@ -50,11 +50,12 @@ def test_the_optimiser_finds_a_correlated_normal_far_from_its_start():
     assert normal.sds == pytest.approx([3, 0.2], 0.02)
 
 
-def test_warns_when_the_posterior_is_far_from_normal():
-    """Groups of one binary row each, and a few of two, say little, which leaves a funnel."""
-    table = survey(1500, 3000)
+@pytest.mark.parametrize("seed", range(3))
+def test_warns_when_the_posterior_is_far_from_normal(seed):
+    """Two groups say next to nothing about the covariance of five effects."""
+    model = be.GLMM("normal ~ x + z + habitat + (x + z + habitat | site)", survey(2000, 2))
     with pytest.warns(be.ConvergenceWarning, match="Pareto k is .* sample"):
-        fit = be.GLMM("present ~ x + (x | site)", table, "bernoulli").approximate(seed=1, draws=2500)
+        fit = model.approximate(seed=seed)
     assert fit.pareto_k > 0.7 and not fit.converged
     assert "cannot be trusted" in repr(fit)
 

@@ -211,7 +211,8 @@ def test_predictions_for_known_new_and_no_groups():
     assert known["mean"] == pytest.approx(estimate["Intercept"] + estimate["Intercept|site[s1]"])
     assert (typical["mean"], typical["se"]) == pytest.approx((estimate["Intercept"], estimate.se[0]), 1e-4)
     assert (new["mean"], new["se"]) == pytest.approx((typical["mean"], np.hypot(typical["se"], sd)), 0.05)
-    assert known["se"] < new["se"] / 2
+    if_all_else_known = ((SURVEY["site"] == "s1").sum() / estimate["sigma"] ** 2 + sd**-2) ** -0.5
+    assert if_all_else_known < known["se"] < new["se"]
     observation = estimate.predict({"x": [0], "site": ["other"]}, "observation").iloc[0]
     assert observation["se"] == pytest.approx(np.hypot(new["se"], estimate["sigma"]), 0.05)
     with pytest.raises(be.ModelError, match="groups='all'"):

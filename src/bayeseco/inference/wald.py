@@ -36,7 +36,8 @@ class Directions:
         effects = {}
         if laplace.blocks:
             self.mode: Any = laplace.mode(peak.x)
-            each = [laplace.effects(x, (laplace.mode(x) or self.mode).standard[None]) for x in points]
+            modes: list[Any] = [laplace.mode(x) or self.mode for x in points]
+            each = [laplace.effects(x, mode.standard[None]) for x, mode in zip(points, modes, strict=True)]
             effects = {key: np.concatenate([own[key] for own in each], axis=-1) for key in each[0]}
         # With sds of zero, a new group's effects are zero. They vary only in `_draws`.
         steady = self.scalars.copy()

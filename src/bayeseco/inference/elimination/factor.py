@@ -4,6 +4,7 @@ Effects are eliminated one grouping factor after another, finest first, for as l
 unconnected. That holds throughout for nested terms. What crossed terms leave is factorised as a dense matrix.
 """
 
+import functools
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,6 +18,7 @@ from bayeseco.inference.elimination import kernels
 MOST_DENSE = 8000  # Half a gigabyte for each copy.
 HEAD = "int64[::1], int64[::1]"
 DESIGN = f"{HEAD}, int64, float64[::1], int64[:, ::1], int64[::1], float64[:, ::1]"
+_compiled = functools.cache(compiled.cached)
 
 
 class Pattern:
@@ -60,7 +62,7 @@ class Pattern:
         """None if the matrix is not positive definite. ``weights`` is W as (slot, slot, unit)."""
         values = np.zeros(len(self.rows) + self.tail**2)
         values[self.diagonal] = 1
-        eliminate = compiled.cached(kernels.eliminate, f"boolean({DESIGN}, float64[:, :, ::1])")
+        eliminate = _compiled(kernels.eliminate, f"boolean({DESIGN}, float64[:, :, ::1])")
         if not eliminate(self.starts, self.rows, self.tail, values, effects, slots, entries, weights):
             return None
         if self.tail and lapack.dpotrf(self.corner(values), lower=True, overwrite_a=True)[1]:
@@ -95,13 +97,13 @@ class Factor:
         if pattern.tail:
             lapack.dpotri(pattern.corner(inverse), lower=True, overwrite_c=True)
         result = np.zeros((len(slots), slots.max() + 1, effects.shape[1]))
-        compiled.cached(kernels.inverse_product, f"void({DESIGN}, float64[::1], float64[:, :, ::1])")(
+        _compiled(kernels.inverse_product, f"void({DESIGN}, float64[::1], float64[:, :, ::1])")(
             pattern.starts, pattern.rows, pattern.tail, self.values, effects, slots, entries, inverse, result
         )
         return result
 
     def _head(self, sides: np.ndarray, forward: bool) -> None:
-        compiled.cached(kernels.substitute, f"void({HEAD}, float64[::1], float64[:, ::1], boolean)")(
+        _compiled(kernels.substitute, f"void({HEAD}, float64[::1], float64[:, ::1], boolean)")(
             self.pattern.starts, self.pattern.rows, self.values, sides, forward
         )
 
