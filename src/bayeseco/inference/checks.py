@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 MOST_SENSITIVITY = 0.3
 MOST_WIDTH = 0.95  # See `_width`.
+MOST_PARETO_K = 1.0
+MOST_PULL = 0.5  # In posterior sds.
 MOST_SMOOTHED = 500  # Of more units, only those that seem most influential get a Pareto k.
 SCREENING_DRAWS = 16
 PRIOR_CELLS = 200_000  # Draws by parameters.
@@ -27,14 +29,10 @@ def findings(fit: "Fit", time: Any, coordinates: Any, within: Any, seed: Any) ->
     if within is not None and time is None:
         raise ModelError("within= says which rows form a series, so it needs time= too.")
     predictive, temporal, spatial = np.random.default_rng(seed).spawn(3)
-    return [
-        _convergence(fit),
-        *misfit.findings(fit, predictive),
-        *([] if time is None else [dependence.in_time(fit, time, within, temporal)]),
-        *([] if coordinates is None else [dependence.in_space(fit, coordinates, spatial)]),
-        _influence(fit),
-        *_priors(fit),
-    ]
+    tests = list(misfit.findings(fit, predictive))
+    tests += [] if time is None else [dependence.in_time(fit, time, within, temporal)]
+    tests += [] if coordinates is None else [dependence.in_space(fit, coordinates, spatial)]
+    return [_convergence(fit), *tests, _influence(fit, all(each.passed for each in tests)), *_priors(fit)]
 
 
 def _convergence(fit: "Fit") -> Finding:
@@ -43,7 +41,7 @@ def _convergence(fit: "Fit") -> Finding:
     return Finding("convergence", r_hat, problem is None, problem or "No sign of trouble in the draws.", step)
 
 
-def _influence(fit: "Fit") -> Finding:
+def _influence(fit: "Fit", fits_well: bool) -> Finding:
     rows = fit.model.rows
     chosen = np.flatnonzero(rows.weights)
     if len(chosen) > MOST_SMOOTHED:
@@ -57,9 +55,25 @@ def _influence(fit: "Fit") -> Finding:
     if len(high):
         count = f"{'at least ' * (len(chosen) < len(rows))}{rows.weights[high].sum():.0f}"
         labels = listed(units.table(fit.model).index[high], 5)
-        text = f"Pareto k is above {limit:.2g} for {count} of {rows.weights.sum():.0f}: rows {labels}."
-    step = "Check these rows for errors, and fit without them. Compare models by loo(refit=True) or kfold()."
-    return Finding("influence", k.max(), not len(high), text, step, evidence=(k, limit))
+        text = (
+            f"Pareto k is above {limit:.2g} for {count} of {rows.weights.sum():.0f} ({labels}), "
+            "so compare models by loo(refit=True) or kfold()."
+        )
+    # Right models with few rows or small groups often have a high k, which only costs LOO its accuracy.
+    passed = not len(high) or (fits_well and _pull(fit, k.index[k > MOST_PARETO_K]) <= MOST_PULL)
+    step = "Check these rows for errors, and see whether the conclusions hold without them."
+    return Finding("influence", k.max(), passed, text, step, evidence=(k, limit))
+
+
+def _pull(fit: "Fit", chosen: pd.Index) -> float:
+    """The most that any of these units moves a parameter (not a group effect), in sds, to first order."""
+    rows, fit = fit.model.rows, fit.thin(1000)
+    effects = rows.effect_names
+    shared = fit.parameters[[name not in effects for name in rows.names]]
+    standard = (shared - shared.mean(axis=1, keepdims=True)) / np.maximum(shared.std(axis=1), 1e-300)[:, None]
+    blocks = fit.log_likelihoods(rows.take(chosen.to_numpy()))
+    pulls = (np.abs(standard @ block.reshape(shared.shape[1], -1)).max() for block in blocks)
+    return max(pulls, default=0.0) / shared.shape[1]
 
 
 def _priors(fit: "Fit") -> Iterator[Finding]:

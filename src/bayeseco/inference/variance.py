@@ -46,12 +46,14 @@ def shares(fit: "Fit", name: str | None, level: float) -> pd.DataFrame:
     weights = _cell_weights(process, rows.weights)
     matrix = process.matrix.reshape(len(weights), -1)
     centred = matrix - weights @ matrix
-    parts = {"fixed": np.vecdot(coefficients, (centred.T * weights) @ centred @ coefficients, axis=0)}
+    parts = {"fixed": np.sum(coefficients * ((centred.T * weights) @ centred @ coefficients), axis=0)}
     for block, spread in zip(process.blocks, spreads, strict=True):
         columns, root = block.matrix.reshape(len(weights), -1), block.root_of(spread)
         parts[block.factor] = np.sum(root * ((columns.T * weights) @ columns @ root), axis=(1, 2))
     if process.offset.size == len(rows):
         parts["residual"] = 1 / _information(fit, name, values)
+    if len(parts) < 2:
+        raise ModelError(f"{name!r} has only fixed terms and no residual, so there is nothing to share out.")
     variances = np.column_stack(list(parts.values()))
     labels = pd.DataFrame({"variance": np.median(variances, axis=0)}, pd.Index(list(parts), name="source"))
     table = summarised(labels, [variances / variances.sum(axis=1, keepdims=True)], level)
