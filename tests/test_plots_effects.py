@@ -93,6 +93,13 @@ def test_dates_truth_values_and_estimates():
     assert "day = 2020-03-20" in plots.effect(estimate, "wet").texts[0].get_text()
 
 
+def test_an_average_uses_the_predictors_of_all_its_models():
+    estimates = {terms: be.GLMM(f"normal ~ {terms}", DATA).mle() for terms in ("x", "x + z")}
+    average = be.average(estimates)
+    z, y = plots.effect(average, "z").lines[0].get_data()
+    np.testing.assert_allclose(np.diff(y) / np.diff(z), average.weights["x + z"] * estimates["x + z"]["z"])
+
+
 def invented(model, values):
     """A fit with known values, which needs no compiling."""
     names = model.rows.names

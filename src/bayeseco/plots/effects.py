@@ -37,6 +37,8 @@ def effect(
 
     Parameters
     ----------
+    fit
+        From ``sample()``, ``mle()`` or ``average``.
     predictor
         A column, such as ``"rain"`` for the term ``scale(rain)``. A factor gets one interval for each level.
     by
@@ -108,7 +110,9 @@ def effect(
     if by is not None and not crowded:
         texts = [style.label(label, 24) for label in labels]
         style.key(ax, ax.lines[-len(texts) :], texts, style.label(by, 50))
-    if notes := [f"one for each {by}"] * crowded + [_held(held)] * bool(held):
+    if notes := [f"one {'mark' if discrete else 'line'} for each {by}"] * crowded + [_held(held)] * bool(
+        held
+    ):
         style.note(ax, "; ".join(notes))
     return ax
 

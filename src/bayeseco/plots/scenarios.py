@@ -47,13 +47,15 @@ class Scenarios:
     """A model's table, with the part that each column plays."""
 
     def __init__(self, fit: Any, kind: str | None = None, data: Any = None) -> None:
-        self.fit, self.model, self.kind = fit, model_of(fit), kind
+        members = list(fit.models.values()) if hasattr(fit, "models") else [fit]  # An average has several.
+        self.fit, self.model, self.kind = fit, model_of(members[0]), kind
         self.processes, self.table = _source(self.model, kind)
         self.own = data is None and self.table is getattr(self.model, "data", None)
         self.table = self.table if data is None else as_frame(data)
         if not isinstance(self.table, pd.DataFrame):
             raise ModelError("This model keeps no table of its own. Give one of its predictors as data=.")
-        designs = [each.design for each in self.processes.values() if each.design is not None]
+        processes = [each for member in members for each in _source(model_of(member), kind)[0].values()]
+        designs = [each.design for each in processes if each.design is not None]
         groupings = [grouping for design in designs for grouping in design.formula.groupings]
         named = [self.model.arguments["size"]] if "size" in self.model.arguments else []
         fixed = [name for design in designs for name in design.formula.fixed_variables]
