@@ -43,19 +43,26 @@ def _source(model: Any, kind: str | None) -> tuple[dict[str, Any], Any]:
     return model.rows.processes, getattr(model, "data", None)
 
 
+def _joined(tables: list[Any]) -> pd.DataFrame:
+    """The widest table, with the further columns of those that have the same rows."""
+    if not all(isinstance(table, pd.DataFrame) for table in tables):
+        raise ModelError("This model keeps no table of its own. Give one of its predictors as data=.")
+    widest = max(tables, key=lambda table: table.shape[1])
+    alike = [table for table in tables if table.index.equals(widest.index)]
+    return pd.DataFrame({name: column.array for table in alike for name, column in table.items()})
+
+
 class Scenarios:
     """A model's table, with the part that each column plays."""
 
     def __init__(self, fit: Any, kind: str | None = None, data: Any = None) -> None:
         members = list(fit.models.values()) if hasattr(fit, "models") else [fit]  # An average has several.
         self.fit, self.model, self.kind = fit, model_of(members[0]), kind
-        self.processes, self.table = _source(self.model, kind)
-        self.own = data is None and self.table is getattr(self.model, "data", None)
-        self.table = self.table if data is None else as_frame(data)
-        if not isinstance(self.table, pd.DataFrame):
-            raise ModelError("This model keeps no table of its own. Give one of its predictors as data=.")
-        processes = [each for member in members for each in _source(model_of(member), kind)[0].values()]
-        designs = [each.design for each in processes if each.design is not None]
+        sources = [_source(model_of(member), kind) for member in members]
+        self.processes = sources[0][0]
+        self.own = data is None and hasattr(self.model, "data")
+        self.table = _joined([table for _, table in sources]) if data is None else as_frame(data)
+        designs = [each.design for own, _ in sources for each in own.values() if each.design is not None]
         groupings = [grouping for design in designs for grouping in design.formula.groupings]
         named = [self.model.arguments["size"]] if "size" in self.model.arguments else []
         fixed = [name for design in designs for name in design.formula.fixed_variables]
