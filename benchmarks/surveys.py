@@ -1,7 +1,7 @@
 """Fecundity, Occupancy and NMixture beside JAGS: four chains on two cores, each run in a new process.
 
 The figure is the least bulk ESS divided by the wall time from model construction to result, imports excluded.
-The data are simulated. JAGS gets the usual latent states, and where it can, the same model with them summed out.
+The data are simulated. JAGS gets the usual latent states and, where it can, the model with them summed out.
 
     uv run benchmarks/surveys.py [--workloads occupancy-small nmixture-large]
 
@@ -13,6 +13,7 @@ import json
 import subprocess
 import tempfile
 import time
+import warnings
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
@@ -21,7 +22,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from bayeseco import Fecundity, NMixture, Occupancy
+import bayeseco.inference.sampling  # noqa: F401
+from bayeseco import ConvergenceWarning, Fecundity, NMixture, Occupancy
 from bayeseco.diagnostics import diagnose
 
 SIZES = {"small": 150, "large": 3000}
@@ -52,7 +54,8 @@ BUGS = {
     },
     "fecundity": {
         "jags": f"""{CONES}
-            for (i in 1:n) {{ {MATURITY}\nz[i] ~ dbern(psi[i])\ny[i] ~ dpois(z[i] * a * x[i]^2 + 1.0E-10) }}""",
+            for (i in 1:n) {{ {MATURITY}\nz[i] ~ dbern(psi[i])
+                y[i] ~ dpois(z[i] * a * x[i]^2 + 1.0E-10) }}""",
         "jags-summed": f"""{CONES}
             for (i in 1:n) {{ {MATURITY} }}
             for (i in positive) {{ found[i] ~ dbern(psi[i])\ny[i] ~ dpois(a * x[i]^2) }}
@@ -77,6 +80,7 @@ def ours(kind, size, seed, draws):
     """The draws and seconds of a process's first fit, and of its second."""
     y, x, wind = simulated(kind, size)
     runs = {}
+    warnings.simplefilter("ignore", ConvergenceWarning)  # The table shows R-hat and ESS.
     for name in ("bayeseco", "bayeseco, again"):
         began = time.perf_counter()
         if kind == "fecundity":

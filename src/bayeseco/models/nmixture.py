@@ -59,7 +59,7 @@ class NMixture(SurveyModel):
         site: str | None = None,
     ) -> None:
         self.family, formulas = counting.family(family), self._formulas(abundance, detection)
-        survey = read_survey("counts", counts, sites, visits, site, *formulas.values())
+        survey = read_survey("counts", counts, sites, visits, site, formulas)
         totals = survey.y.sum(axis=1)
         if totals.max() > LARGEST_TOTAL:
             raise DataError(

@@ -54,7 +54,7 @@ class Occupancy(SurveyModel):
         site: str | None = None,
     ) -> None:
         formulas = self._formulas(occupancy, detection)
-        survey = read_survey("detections", detections, sites, visits, site, *formulas.values(), binary=True)
+        survey = read_survey("detections", detections, sites, visits, site, formulas, binary=True)
         self._build(survey, formulas, priors, 0.0, {"found": survey.y.max(axis=1)})
 
     def log_likelihood(self, xp: Any, eta: Arrays, data: Arrays) -> Any:

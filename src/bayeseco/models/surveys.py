@@ -44,11 +44,11 @@ def read_survey(
     sites: Any,
     visits: Any,
     site: str | None,
-    state: Formula,
-    detection: Formula,
+    formulas: dict[str, Formula],
     binary: bool = False,
 ) -> Survey:
     """Keep what the formulas use. Sites and visits that lack any of it are dropped, with a warning."""
+    state, detection = formulas.values()
     grid = Grid.of(Source.read(argument, observations), site)
     variables = list(dict.fromkeys([*state.variables, *detection.variables]))
     y = _observations(grid, variables, binary)
