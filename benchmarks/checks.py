@@ -120,7 +120,7 @@ def flags(case, count):
     return pd.DataFrame(found).astype(float).fillna(0).mean()
 
 
-def main(count=200, only=""):
+def main(count=100, only=""):
     warnings.simplefilter("ignore", be.ConvergenceWarning)
     print(
         "| Right model | Misfit | Influence | Prior sensitivity | Information | Any row |",

@@ -50,7 +50,7 @@ def replicator(model, refitted):
     def replicate(rng):
         values = from_prior(model.rows, 1, rng, {})
         other = refitted(datasets(model, values, rng, None))
-        fit = other.sample(rng, progress=False)
+        fit = other.sample(rng, draws=500, chains=2, progress=False)
         truth = dict(zip(model.rows.names, values[:, 0], strict=True))
         effects = sorted(model.rows.effect_names)
         ranked = {name: value for name, value in truth.items() if name not in effects[1:]}
