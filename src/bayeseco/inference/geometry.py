@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from bayeseco.errors import ModelError
+from bayeseco.inference.curvature import Curvature, guides
 from bayeseco.inference.density import Density, Target
 from bayeseco.inference.guide import Guide
 from bayeseco.inference.process import TO_COEFFICIENT
@@ -20,11 +21,11 @@ def whitened(density: Density) -> Target:
     values = np.array([_start(scalar) for scalar in density.scalars])
     dense = slice(density.n_dense)
     centre, whitening = density.free(values)[dense], _first_whitening(density, values)[dense, dense]
-    guides: list[Guide] = []
+    made: list[Guide] = []
     if density.blocks:
-        guides, centre, whitening = _alternate(density, values, centre, whitening)
+        made, centre, whitening = _alternate(density, values, centre, whitening)
     else:
-        centre, whitening = _climb(Target(density, guides), centre, whitening)
+        centre, whitening = _climb(Target(density, made), centre, whitening)
 
     # The finest block is already independent of the rest. Coarser ones are so only roughly.
     extra = np.cumsum([0, *(placed.block.size for placed in density.blocks[:-1])])
@@ -32,7 +33,19 @@ def whitened(density: Density) -> Target:
     centre, wider = np.pad(centre, (0, extra)), np.eye(len(centre) + extra)
     wider[: len(whitening), : len(whitening)] = whitening
     # A wide difference sees the bulk of a skewed posterior, not just its tip.
-    return Target(density, guides, centre, _rewhiten(Target(density, guides), centre, wider, 1.0))
+    return Target(density, made, centre, _rewhiten(Target(density, made), centre, wider, 1.0))
+
+
+def guided(density: Density, values: np.ndarray) -> list[Guide]:
+    """Guides at the effects' mode, given these values of the scalars."""
+    return _fit_effects(Curvature(density), density.free(values), values, _without_effects(density, values))
+
+
+def _without_effects(density: Density, values: np.ndarray) -> np.ndarray:
+    linear = np.zeros(density.n_linear)
+    for index, scalar in enumerate(density.scalars[: density.n_coefficients]):
+        linear[index] = TO_COEFFICIENT[scalar.link](values[index])
+    return linear
 
 
 def _start(scalar: Any) -> float:
@@ -97,27 +110,22 @@ def _alternate(
     density: Density, values: np.ndarray, centre: np.ndarray, whitening: np.ndarray
 ) -> tuple[list[Guide], np.ndarray, np.ndarray]:
     """Fit the effects given the scalars, then the scalars with the effects following their guides."""
-    from bayeseco.inference.curvature import Curvature
-
-    curvature = Curvature(density)
-    linear = np.zeros(density.n_linear)
-    for index, scalar in enumerate(density.scalars[: density.n_coefficients]):
-        linear[index] = TO_COEFFICIENT[scalar.link](values[index])
+    curvature, linear = Curvature(density), _without_effects(density, values)
     for _ in range(MOST_ROUNDS):
-        guides = _fit_effects(curvature, centre, values, linear)
-        target, earlier = Target(density, guides), centre
+        made = _fit_effects(curvature, centre, values, linear)
+        target, earlier = Target(density, made), centre
         centre, whitening = _climb(target, centre, whitening)
         (values,), (linear,) = target.expand(centre[None])
         exact = density.gaussian and len(density.blocks) == 1
         if exact or np.linalg.norm(np.linalg.solve(whitening, centre - earlier)) < 5 * CLOSE_ENOUGH:
             break
-    return guides, centre, whitening
+    return made, centre, whitening
 
 
-def _fit_effects(curvature: Any, centre: np.ndarray, values: np.ndarray, linear: np.ndarray) -> list[Guide]:
+def _fit_effects(
+    curvature: Curvature, centre: np.ndarray, values: np.ndarray, linear: np.ndarray
+) -> list[Guide]:
     """Newton's method again: guides made at one point put the effects at the next."""
-    from bayeseco.inference.curvature import guides
-
     density = curvature.density
     factors = density.factors(values)
 

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 FEW = 4  # Pseudo-observations so few that it does not pay to count them.
 ROUNDING = 1e-11
@@ -33,8 +34,6 @@ class Guide:
 
     @cached_property
     def batches(self) -> list[Batch]:
-        from scipy import sparse
-
         width, _, count = self.information.shape
         size, values, axes = spectra(np.moveaxis(self.information, -1, 0))
         ranks = np.clip((values > ROUNDING).sum(axis=1), min(FEW, width), None)

@@ -41,6 +41,14 @@ class Rows:
         processes = self.processes.values()
         return zip(processes, pieces(values, [process.size for process in processes]), strict=True)
 
+    def scalars_of(self, values: np.ndarray) -> dict[str, np.ndarray]:
+        """The draws of what the priors describe, by the name of each `Scalar`."""
+        return {
+            scalar.name: draws
+            for process, own in self.split(values)
+            for scalar, draws in zip(process.scalars, process.scalars_of(own), strict=True)
+        }
+
     def take(self, units: Any) -> "Rows":
         processes = {
             name: process if 0 in process.shared else process.select(units)

@@ -22,6 +22,13 @@ class Noise:
     process: str | None = None
     power: float = 0.0
 
+    def base(self, rows: Any, values: np.ndarray) -> np.ndarray:
+        """The draws of the process, from all of a model's ``values``."""
+        return values[rows.names.index(self.process)] if self.process else np.ones(values.shape[1])
+
+    def sd(self, rows: Any, values: np.ndarray) -> np.ndarray:
+        return self.size * self.base(rows, values) ** self.power
+
 
 @dataclass(frozen=True, eq=False)
 class Shrinkage:

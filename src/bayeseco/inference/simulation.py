@@ -57,9 +57,7 @@ def from_prior(rows: Rows, draws: int, rng: np.random.Generator, given: Mapping[
         coefficients, spreads, effects = process.split(own)
         coefficients[:] = drawn(process.coefficients)
         if shrinkage := process.shrinkage:
-            noise = (
-                values[rows.names.index(shrinkage.noise.process), :, None] if shrinkage.noise.process else 1
-            )
+            noise = shrinkage.noise.base(rows, values)[:, None]
             sds = shrinkage.sds(drawn(shrinkage.scalars).T, noise) * shrinkage.units
             coefficients[shrinkage.members] = rng.normal(0, sds.T)
         coefficients[:] = process.basis @ coefficients

@@ -46,11 +46,7 @@ def users_starts(target: Target, start: Any, chains: int, rng: np.random.Generat
         values = density.report(at_mode, linear)
         for place, value in by_position(rows, own).items():
             values[place] = value
-        scalars: dict[str, float] = {}
-        for process, part in rows.split(values):
-            scalars.update(
-                zip((each.name for each in process.scalars), process.scalars_of(part)[:, 0], strict=True)
-            )
+        scalars = {name: draws[0] for name, draws in rows.scalars_of(values).items()}
         names = (scalar.name for scalar in density.scalars)
         free = density.free(np.array(list(map(scalars.get, names, at_mode[0]))))
         position[:] = target.position(np.append(free, target.free(position)[len(free) :]))

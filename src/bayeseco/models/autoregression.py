@@ -4,6 +4,7 @@ Each row is normal given the row before it in its series. So rows stay the units
 carries two predictors: its own and that earlier row's.
 """
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -56,9 +57,17 @@ class Series:
         step = float(gaps[gaps > 0].min())
         return cls(order, previous, np.round(gaps / step, 6), step)
 
+    @property
+    def whole(self) -> bool:
+        return not (self.gaps % 1).any()
+
+    def measures(self, other: Any) -> bool:
+        """Whether a correlation for this series means the same in the other."""
+        return math.isclose(self.step, other.step) and other.whole >= self.whole
+
     def added_to(self, rows: Rows, priors: predictor.Priors) -> Rows:
         # A negative correlation has no fractional power.
-        least = 0.0 if (self.gaps % 1).any() else -1.0
+        least = -1.0 if self.whole else 0.0
         default = Scalar("ar1", Uniform(least, 1), 0.2, (least, 1.0), note=f"over a time of {self.step:g}")
         pairs = np.column_stack([np.arange(len(rows)), self.previous])
         processes = {"mean": rows.processes["mean"].select(pairs), "ar1": predictor.constant(default, priors)}

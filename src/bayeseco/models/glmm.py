@@ -89,11 +89,8 @@ class GLMM(Model):
         design = build_design(self.formula, self.data)
         chosen = predictor.Priors(priors)
         location, scale, sd = self._typical(response, design.offset)
-        processes = {
-            "mean": predictor.linear(
-                design, chosen, "", location, scale, noise=self._noise(location, scale, response)
-            )
-        }
+        self.steepness, self.noise = self._noise(location, scale, response)
+        processes = {"mean": predictor.linear(design, chosen, "", location, scale, noise=self.noise)}
         for name, default in self.family.extras.items():
             processes[name] = predictor.constant(default(name, sd), chosen)
         if zero:
@@ -207,12 +204,13 @@ class GLMM(Model):
             )
         return location, self.link.scale(mean, sd), sd
 
-    def _noise(self, location: float, scale: float, response: Arrays) -> Noise:
-        """The pseudo-sd of Piironen and Vehtari (2017): the response's sd over the inverse link's slope."""
+    def _noise(self, location: float, scale: float, response: Arrays) -> tuple[float, Noise]:
+        """The inverse link's slope at the mean, and the pseudo-sd of Piironen and Vehtari (2017)."""
         step = 1e-4 * scale
         below, mean, above = self.link.mean(NUMPY, location + np.array([-step, 0, step]))
+        steepness = 1.0 if self.link.name == "identity" else abs(above - below) / (2 * step)
         variance = self.family.variance(mean) / max(np.mean(response.get("trials", 1)), 1)
-        return Noise(variance**0.5 * 2 * step / abs(above - below), *self.family.scatter)
+        return steepness, Noise(variance**0.5 / steepness, *self.family.scatter)
 
     def _check_parameters(self) -> None:
         mean, count = self.rows.processes["mean"], len(self.rows)

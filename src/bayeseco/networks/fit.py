@@ -82,15 +82,17 @@ class NetworkFit:
         unsettled = [
             f"{name}: {fit.convergence_problem()}" for name, fit in self.nodes.items() if not fit.converged
         ]
-        table = (
-            self.arcs.to_string(index=False, float_format="{:.3g}".format) if len(self.arcs) else "No arcs."
-        )
+        arcs = self._printed_arcs()
+        table = arcs.to_string(index=False, float_format="{:.3g}".format) if len(arcs) else "No arcs."
         return "\n\n".join(
             [self._heading(), table, "\n".join(unsettled) or "The chains of every node have converged."]
         )
 
     def _heading(self) -> str:
         return f"Network of {len(self.variables)} nodes and {len(self.arcs)} arcs"
+
+    def _printed_arcs(self) -> pd.DataFrame:
+        return self.arcs
 
     def _arcs_of(self, subject: Any) -> pd.DataFrame:
         raise ModelError("In this network all groups share the same arcs and effects. Leave out subject=.")

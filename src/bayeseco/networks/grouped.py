@@ -15,7 +15,7 @@ from bayeseco.networks.fit import NetworkFit
 from bayeseco.networks.kernels.regression import COEFFICIENT_PRECISION
 from bayeseco.networks.prediction import coded
 from bayeseco.networks.space import Space, arrows
-from bayeseco.networks.variables import Variable, with_text_names
+from bayeseco.networks.variables import Variable, formula_names, with_text_names
 from bayeseco.progress import progress_bar
 
 if TYPE_CHECKING:
@@ -163,11 +163,4 @@ def _groups(structure: "Structure", group: Any) -> tuple[str | None, Any]:
 
 
 def _terms(space: Space, group: str | None) -> list[str]:
-    """The nodes' and the grouping's names in formulas: their own, unless a formula cannot hold them."""
-    terms: list[str] = []
-    for name in [*space.nodes, group or "group"]:
-        term = name.replace("`", "'")
-        while term in ("", "Intercept", "sigma", *terms):
-            term += "_"
-        terms.append(term)
-    return terms
+    return formula_names([*space.nodes, group or "group"])

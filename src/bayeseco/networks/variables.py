@@ -15,6 +15,7 @@ from bayeseco.formula.table import Table
 FAMILIES = ("gaussian", "binomial", "poisson", "categorical")
 SYNONYMS = {"normal": "gaussian", "binary": "binomial", "bernoulli": "binomial", "multinomial": "categorical"}
 MOST_LEVELS = 30
+RESERVED = ("", "Intercept", "coefficients", "sd", "cor", "sigma", "df", "theta", "shape", "precision", "ar1")
 IDENTIFIER = re.compile(r"(^|[\W_])(id|ring|tag)$", re.IGNORECASE)
 
 
@@ -91,6 +92,17 @@ def with_text_names(frame: pd.DataFrame) -> pd.DataFrame:
             f"Columns {listed(renamed.columns[renamed.columns.duplicated()])} are repeated. Rename them."
         )
     return renamed
+
+
+def formula_names(names: list[str]) -> list[str]:
+    """Names for use in formulas: their own, unless a formula cannot hold them or a parameter has them."""
+    terms: list[str] = []
+    for name in names:
+        term = name.replace("`", "'")
+        while term in (*RESERVED, *terms):
+            term += "_"
+        terms.append(term)
+    return terms
 
 
 def _family(name: str, family: str) -> str:

@@ -1,0 +1,236 @@
+"""Mixed-effects Bayesian networks: how predictors act on several targets, typically and in each subject."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import astuple, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from bayeseco.data.tables import as_frame
+from bayeseco.distributions import HalfStudentT, Horseshoe, Normal
+from bayeseco.errors import DataError, ModelError, listed, suggest
+from bayeseco.formula import complete_rows
+from bayeseco.formula.rows import complete_positions, find_columns
+from bayeseco.models.families import FAMILIES
+from bayeseco.models.glmm import GLMM
+from bayeseco.models.predictor import Priors
+from bayeseco.networks import edges
+from bayeseco.networks.description import described
+from bayeseco.networks.mixed_fit import MixedNetworkFit
+from bayeseco.networks.node_cache import fit_nodes
+from bayeseco.networks.standardised import Standardised, numbers
+from bayeseco.networks.variables import describe, with_text_names
+
+Folder = str | os.PathLike[str] | None
+EXTRAS = {"ar1", *(name for family in FAMILIES.values() for name in family.extras)}
+FOR_ALL = {"coefficients": Horseshoe(), "sd": HalfStudentT(3, 1)}
+FOR_STANDARDISED = {"Intercept": Normal(0, 1), "sigma": HalfStudentT(3, 1)}
+
+
+class MixedEffectsNetwork:
+    """A regression of each target on all predictors, with an intercept and slopes for each subject.
+
+    Parameters
+    ----------
+    data
+        A table or a path, with one row for each visit.
+    predictors, targets, group
+        Column names. ``group`` tells the subjects apart.
+    varying
+        The predictors with personal slopes. By default, those that vary within subjects.
+    priors
+        As for `GLMM`, on the standardised scale, for every target.
+    correlated
+        Whether a subject's effects are correlated.
+    families
+        A `GLMM` family for each target that is not Gaussian, and ``"categorical"`` for coded predictors.
+    trials
+        For each binomial or beta-binomial target, the column with its numbers of trials.
+    time
+        A column over which the residuals of Gaussian targets are AR(1) within subjects.
+    labels
+        Names to show in plots.
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(1)
+    >>> nests = pd.DataFrame({"bird": np.repeat(range(30), 4), "warmth": rng.normal(size=120)})
+    >>> nests = nests.assign(rain=rng.normal(size=120), laying=rng.normal(-nests["warmth"]))
+    >>> network = MixedEffectsNetwork(nests, predictors=["warmth", "rain"], targets=["laying"], group="bird")
+    >>> list(network.sample(seed=1).graph().edges)
+    [('warmth', 'laying')]
+    """
+
+    def __init__(
+        self,
+        data: Any,
+        predictors: Iterable[str],
+        targets: Iterable[str],
+        group: str,
+        varying: Iterable[str] | None = None,
+        priors: Mapping[str, Any] | None = None,
+        *,
+        correlated: bool = True,
+        families: Mapping[str, str] | None = None,
+        trials: Mapping[str, str] | None = None,
+        time: str | None = None,
+        labels: Mapping[str, str] | None = None,
+    ) -> None:
+        frame, self.group, self._time = with_text_names(as_frame(data)), str(group), time
+        predictors, targets = _names("predictors", predictors), _names("targets", targets)
+        families = _among("families", families, [*predictors, *targets])
+        self._trials, self._priors = _among("trials", trials, targets), Priors(priors).given
+        extras = tuple(dict.fromkeys([self.group, *([time] if time else []), *self._trials.values()]))
+        roles = pd.Index(find_columns(frame, [*predictors, *targets, self.group]))
+        if not roles.is_unique:
+            raise ModelError(f"{listed(roles[roles.duplicated()])} has two roles. Name each column once.")
+        needed = complete_rows(frame, [*predictors, self.group])
+        frame = frame.take(complete_positions(frame, needed.columns))
+
+        coded = describe(
+            needed[predictors], {name: families[name] for name in predictors if name in families}
+        )
+        coded = tuple(replace(variable, centre=0.0, scale=1.0) for variable in coded)
+        nodes = {}
+        for variable in coded:
+            for node, values in zip(variable.nodes, variable.encode(frame), strict=True):
+                nodes[node] = ("predictor", variable.family, values.mean(), values.std(ddof=1))
+        nodes |= {name: _target(frame, name, families.get(name, "gaussian")) for name in targets}
+        table = pd.DataFrame.from_dict(nodes, "index", columns=["role", "family", "centre", "scale"])
+        table["label"] = [str((labels or {}).get(name, name)) for name in nodes]
+        self._standardised = Standardised(coded, table, extras)
+        self._table = self._standardised.table(frame)[0]
+        self.varying = self._varying(varying)
+        self.models = {name: self._model(name, correlated) for name in targets}
+        """Each target's `GLMM`."""
+        used = {name for model in self.models.values() for name in model.arguments["priors"]}
+        if unused := self._priors.keys() - used:
+            raise ModelError(f"priors names {listed(unused)}, which no target of this network has.")
+        if time and not any(model.series for model in self.models.values()):
+            raise ModelError("time= is for Gaussian targets, and there are none. Leave it out.")
+
+    @classmethod
+    def from_description(cls, data: Any, description: Any, group: str, **options: Any) -> Self:
+        """Take the variables from a table, or a CSV or Excel file, with a row for each.
+
+        Its columns are ``Name``, ``Order`` (100 for a predictor, 200 for a target) and, optionally,
+        ``Description`` for the labels and ``Distribution`` for the targets' families.
+        """
+        found = described(description)
+        kept = options.get("targets", found["targets"])
+        families = {name: family for name, family in found["families"].items() if name in kept}
+        families |= options.pop("families", None) or {}
+        return cls(data, group=group, **found | options | {"families": families})
+
+    def sample(
+        self,
+        seed: int | None = None,
+        *,
+        cache: Folder = None,
+        workers: int | None = None,
+        progress: bool | None = None,
+        **settings: Any,
+    ) -> MixedNetworkFit:
+        """Fit each target by NUTS. ``settings`` go to `GLMM.sample`.
+
+        Parameters
+        ----------
+        cache
+            A folder in which each finished target is saved, and found again while its data, model, priors,
+            seed and settings stay the same.
+        workers
+            How many targets joblib fits at once. One target's chains already use four cores.
+        """
+        settings["progress"] = False
+        return self._result(fit_nodes(self.models, "sample", seed, cache, workers, progress, settings))
+
+    def approximate(
+        self,
+        seed: int | None = None,
+        *,
+        cache: Folder = None,
+        workers: int | None = None,
+        progress: bool | None = None,
+        **settings: Any,
+    ) -> MixedNetworkFit:
+        """As `sample`, by `GLMM.approximate`."""
+        return self._result(fit_nodes(self.models, "approximate", seed, cache, workers, progress, settings))
+
+    def __repr__(self) -> str:
+        predictors = self._standardised.with_role("predictor")
+        lines = [f"Mixed-effects network of {len(predictors)} predictors and {len(self.models)} targets"]
+        lines += [f"Personal slopes by {self.group}: {listed(self.varying, 30) or 'none'}"]
+        lines += [f"  {name}: {model.title.splitlines()[-1]}" for name, model in self.models.items()]
+        return "\n".join(lines)
+
+    def _varying(self, asked: Iterable[str] | None) -> list[str]:
+        names, nodes = self._standardised.names, self._standardised.with_role("predictor")
+        if asked is None:
+            subjects = self._table.groupby(names[self.group], observed=True)
+            return [node for node in nodes if subjects[names[node]].nunique().max() > 1]
+        owners = {node: each.name for each in self._standardised.predictors for node in each.nodes}
+        chosen = _among("varying", dict.fromkeys(_names("varying", asked, 0)), [*owners, *owners.values()])
+        return [node for node in nodes if node in chosen or owners[node] in chosen]
+
+    def _model(self, target: str, correlated: bool) -> GLMM:
+        def terms(*names: str) -> str:
+            return " + ".join(f"`{self._standardised.names[name]}`" for name in names)
+
+        family, response, group = (
+            self._standardised.nodes.loc[target, "family"],
+            terms(target),
+            terms(self.group),
+        )
+        if target in self._trials:
+            response = f"cbind({response}, {terms(self._trials[target])} - {response})"
+        elif family == "beta_binomial":
+            raise ModelError(f"{target!r} needs its numbers of trials, as in trials={{{target!r}: 'total'}}.")
+        slopes = f"{terms(*self.varying)} {'|' if correlated else '||'}" if self.varying else "1 |"
+        formula = f"{response} ~ {terms(*self._standardised.with_role('predictor'))} + ({slopes} {group})"
+        ar1 = f"{terms(self._time)} | {group}" if self._time and family == "gaussian" else None
+        absent = EXTRAS - {*FAMILIES[family].extras, *(["ar1"] if ar1 else [])}
+        priors = FOR_ALL | (FOR_STANDARDISED if FAMILIES[family].support == "real" else {}) | self._priors
+        priors = {name: prior for name, prior in priors.items() if name not in absent}
+        return GLMM(formula, self._table, family, priors=priors, ar1=ar1)
+
+    def _result(self, fits: dict[str, Any]) -> MixedNetworkFit:
+        standardised = self._standardised
+        variables = standardised.nodes.assign(varying=standardised.nodes.index.isin(self.varying))
+        candidates = pd.concat(
+            [edges.table(fit, name, variables) for name, fit in fits.items()], ignore_index=True
+        )
+        codings = tuple(map(astuple, standardised.predictors))
+        return MixedNetworkFit(
+            fits, candidates, variables, candidates, "", standardised.extras, codings
+        ).select()
+
+
+def _names(argument: str, names: Any, least: int = 1) -> list[str]:
+    found = [names] if isinstance(names, str) else [str(name) for name in names]
+    if len(found) < least:
+        raise ModelError(f"{argument} is empty. Name at least one column.")
+    return found
+
+
+def _among(argument: str, given: Mapping[str, Any] | None, known: list[str]) -> dict[str, Any]:
+    if not isinstance(given, Mapping | None):
+        raise ModelError(f"{argument} must be a dict by column, such as {{{known[-1]!r}: {given!r}}}.")
+    for name in given or ():
+        if name not in known:
+            raise ModelError(
+                f"{argument} names {name!r}, which has no such part here. {suggest(name, known)}"
+            )
+    return dict(given or {})
+
+
+def _target(frame: pd.DataFrame, name: str, family: str) -> tuple[str, str, float, float]:
+    if family not in FAMILIES:
+        raise ModelError(f"{name!r} is given the unknown family {family!r}. {suggest(family, FAMILIES)}")
+    if FAMILIES[family].support != "real":
+        return "target", family, 0.0, 1.0
+    values = pd.Series(numbers(frame, name))
+    if not values.std() > 0 or np.ptp(values.dropna()) == 0:
+        raise DataError(f"The target {name!r} is empty or constant, so there is nothing to model. Drop it.")
+    return "target", family, values.mean(), values.std()

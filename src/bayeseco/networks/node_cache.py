@@ -1,0 +1,89 @@
+"""Fit a network's nodes through joblib, keeping each finished one in a folder."""
+
+import hashlib
+import os
+import warnings
+import zlib
+from collections.abc import Mapping
+from dataclasses import astuple
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import bayeseco
+from bayeseco.errors import BayesecoError, ConvergenceWarning, DataError, listed, warn
+from bayeseco.inference.fit import Fit
+from bayeseco.inference.simulation import whole_number
+from bayeseco.models.glmm import GLMM
+from bayeseco.progress import progress_bar
+
+
+def fit_nodes(
+    models: Mapping[str, GLMM],
+    method: str,
+    seed: int | None,
+    cache: str | os.PathLike[str] | None,
+    workers: int | None,
+    progress: bool | None,
+    settings: dict[str, Any],
+) -> dict[str, Fit]:
+    from joblib import Parallel, delayed
+
+    folder = None if cache is None else Path(cache).expanduser()
+    if folder is not None:
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise DataError(f"The cache folder {folder} cannot be made ({error}). Give another.") from error
+    if seed is not None:
+        whole_number("seed", seed, 0)
+    # A node's seed depends on its name alone, so adding a target leaves the others as they were.
+    seeds = {name: None if seed is None else [seed, zlib.crc32(name.encode())] for name in models}
+    tasks = (delayed(_fit)(model, method, seeds[name], folder, settings) for name, model in models.items())
+    fits: dict[str, Fit] = {}
+    with progress_bar("Targets", len(models), progress) as update:
+        for name, fit in zip(models, Parallel(workers, return_as="generator")(tasks), strict=True):
+            fits[name] = fit
+            update(len(fits))
+    if failed := [name for name, fit in fits.items() if not fit.converged]:
+        warn(
+            f"The fits of {listed(failed)} cannot be trusted. For {failed[0]!r}: "
+            f"{fits[failed[0]].convergence_problem()} Try sample() with fewer slopes in varying=.",
+            ConvergenceWarning,
+        )
+    return fits
+
+
+def _fit(model: GLMM, method: str, seed: Any, folder: Path | None, settings: dict[str, Any]) -> Fit:
+    file = folder and folder / f"{_key(model, method, seed, settings)}.nc"
+    if file and file.exists():
+        try:
+            return bayeseco.load(file)
+        except BayesecoError:  # A damaged file costs only time.
+            pass
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        fit = getattr(model, method)(np.random.default_rng(seed), **settings)
+    if file:
+        fit.save(file)
+    return fit
+
+
+def _key(model: GLMM, method: str, seed: Any, settings: dict[str, Any]) -> str:
+    arguments = {name: value for name, value in model.arguments.items() if name not in ("data", "priors")}
+    priors = {
+        name: (type(prior).__name__, astuple(prior)) for name, prior in model.arguments["priors"].items()
+    }
+    described = [
+        bayeseco.__version__,
+        arguments,
+        sorted(priors.items()),
+        method,
+        seed,
+        sorted(settings.items()),
+    ]
+    # The parameters' names hold the order of factors' levels, which the cells do not.
+    text = repr([*described, model.rows.names, model.title])
+    cells = pd.util.hash_pandas_object(model.data).to_numpy()
+    return hashlib.sha256(text.encode() + cells.tobytes()).hexdigest()[:32]

@@ -1,0 +1,54 @@
+"""A table of repeated measurements as the standardised columns that a network's regressions take."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayeseco.formula.rows import complete_positions, find_columns
+from bayeseco.formula.table import Table
+from bayeseco.networks.variables import Variable, formula_names
+
+
+@dataclass(frozen=True, eq=False)
+class Standardised:
+    """``nodes`` has the ``role``, ``centre`` and ``scale`` of each. ``extras`` are columns taken as they are."""
+
+    predictors: tuple[Variable, ...]
+    nodes: pd.DataFrame
+    extras: tuple[str, ...]
+
+    @cached_property
+    def names(self) -> dict[str, str]:
+        """Each node's and extra column's name in the tables that `table` gives."""
+        own = [*self.nodes.index, *self.extras]
+        return dict(zip(own, formula_names(own), strict=True))
+
+    def with_role(self, role: str) -> list[str]:
+        return self.nodes.index[self.nodes["role"] == role].tolist()
+
+    def table(self, frame: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]:
+        """The rows that have every predictor, and their positions. Other columns may be absent."""
+        complete = complete_positions(frame, find_columns(frame, [each.name for each in self.predictors]))
+        frame = frame.take(complete)
+        columns: dict[str, Any] = {name: frame[name].array for name in self.names if name in frame}
+        for variable in self.predictors:
+            columns.update(zip(variable.nodes, variable.encode(frame), strict=True))
+        for name, (role, centre, scale) in self.nodes[["role", "centre", "scale"]].iterrows():
+            if name in columns and (centre, scale) != (0, 1):
+                columns[name] = (
+                    (columns[name] if role == "predictor" else numbers(frame, name)) - centre
+                ) / scale
+        return pd.DataFrame(
+            {self.names[name]: values for name, values in columns.items()}, frame.index
+        ), complete
+
+
+def numbers(frame: pd.DataFrame, name: str) -> np.ndarray:
+    """A numeric column, with NaN where it is missing."""
+    values, present = np.full(len(frame), np.nan), complete_positions(frame, [name])
+    if len(present):
+        values[present] = Table(frame.take(present), (name,)).numbers(name)
+    return values
