@@ -124,7 +124,7 @@ def linear(
     in_constant = np.zeros(len(design.names)) if design.constant is None else design.constant
     location -= float(design.offset.mean())
     reach = WIDTH * (scale if design.constant is not None else math.hypot(scale, location))
-    mixed = (design.centring != np.eye(len(design.names))).any(axis=1)
+    mixed = _mixed(design)
     classes = (f"{prefix}coefficients", "coefficients")
     slopes = [name for name in design.names if name != "Intercept"]
     for_all = priors.find(*classes, kind=Distribution | Horseshoe) if slopes else None
@@ -194,6 +194,12 @@ def _sizes(design: Design | GroupTerm) -> np.ndarray:
     return np.sqrt(np.mean((design.matrix @ design.centring) ** 2, axis=0))
 
 
+def _mixed(design: Design | GroupTerm) -> np.ndarray:
+    """Whether centring changes what each coefficient means, by more than rounding."""
+    sizes = _sizes(design)
+    return (np.abs(design.centring - np.eye(len(sizes))) * sizes[:, None] > 1e-9 * sizes).any(axis=1)
+
+
 def _basis(centring: np.ndarray, given: np.ndarray) -> np.ndarray:
     """Coordinates that are the user's own coefficients where they gave a prior, and centred elsewhere."""
     if not given.any():
@@ -236,7 +242,7 @@ def _block(terms: list[GroupTerm], priors: Priors, prefix: str, scale: float) ->
             term = replace(term, centring=np.eye(len(names)))
         own = slice(len(sds), len(sds) + len(names))
         basis[own, own] = term.centring
-        mixed = (term.centring != np.eye(len(names))).any(axis=1)
+        mixed = _mixed(term)
         for name, size, is_mixed in zip(names, _sizes(term), mixed, strict=True):
             prior = HalfStudentT(3, WIDTH * scale / size)
             default = Scalar(

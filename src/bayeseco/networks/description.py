@@ -28,8 +28,9 @@ def described(description: Any) -> dict[str, Any]:
         role, name = ROLES.get(cells["order"].removesuffix(".0").casefold()), cells.get("name")
         if role is None or name is None:
             raise DataError(
-                f"The description has Name {name!r} and Order {cells['order']} in {row_name(table, position)}. "
-                "Give a name, and 100 for a predictor or 200 for a target, or leave Order empty to skip it."
+                f"The description has Name {name!r} and Order {cells['order']} in "
+                f"{row_name(table, position)}. Give a name, and 100 for a predictor or 200 for a target, "
+                "or leave Order empty to skip it."
             )
         found[role].append(name)
         found["labels"][name] = cells.get("description") or name

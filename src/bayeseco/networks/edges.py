@@ -16,7 +16,7 @@ PROJECTED_DRAWS = 200
 
 
 def slopes(fit: Fit, varying: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Draws of each predictor's typical effect and personal sd, and the varying ones' (slope, subject, draw)."""
+    """Draws of the typical effects, the personal sds, and the varying ones as (slope, subject, draw)."""
     process, values = next(fit.model.rows.split(fit.parameters))
     coefficients, (spread,), (effects,) = process.split(values)
     sds = np.zeros_like(coefficients[1:])
@@ -32,7 +32,7 @@ def estimates(draws: np.ndarray, ratio: Any, **more: np.ndarray) -> dict[str, np
 
 
 def table(fit: Fit, target: str, variables: pd.DataFrame) -> pd.DataFrame:
-    """A row for each predictor. ``probability`` is that the subjects' root mean square effect is not negligible."""
+    """A row for each predictor. ``probability`` is that the root mean square effect is not negligible."""
     predictors = variables[variables["role"] == "predictor"]
     typical, sds, _ = slopes(fit, predictors["varying"].to_numpy())
     ratio = variables.loc[target, "scale"] / predictors["scale"].to_numpy()
@@ -59,9 +59,9 @@ RULES: dict[str, Callable[[Any], bool]] = {"credible": credible, "published": pu
 def projected(fit: Fit, varying: np.ndarray, loss: float) -> np.ndarray:
     """Which predictors are left once those that cost less than ``loss`` are dropped, cheapest first.
 
-    A smaller model takes over the part of a dropped predictor that its own columns explain: all columns for the
-    typical effect, and those with personal slopes for the personal one. The rest joins the residual variance,
-    at a KL divergence of half the log of its growth.
+    A smaller model takes over the part of a dropped predictor that its own columns explain: all columns for
+    the typical effect, and those with personal slopes for the personal one. The rest joins the residual
+    variance, at a KL divergence of half the log of its growth.
     """
     model, values = fit.model, fit.some(PROJECTED_DRAWS, np.random.default_rng(0))
     process, own = next(model.rows.split(values))

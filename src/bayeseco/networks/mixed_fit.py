@@ -26,7 +26,7 @@ ESTIMATES = ["mean", "lower", "upper"]
 
 @dataclass(frozen=True, eq=False, repr=False)
 class MixedNetworkFit(NetworkFit):
-    """From ``MixedEffectsNetwork.sample``. The nodes' fits are standardised; ``predict`` is in original units.
+    """From ``MixedEffectsNetwork.sample``. The nodes' fits are standardised, but ``predict`` is not.
 
     Attributes
     ----------
@@ -95,8 +95,8 @@ class MixedNetworkFit(NetworkFit):
     def kfold(self, k: int = 5, by_subject: bool = False, seed: int = 0, **settings: Any) -> pd.DataFrame:
         """Each target's cross-validated error, beside that of a baseline with personal intercepts alone.
 
-        ``rmse`` is in the target's units, and ``deviance`` is -2 times the log predictive density of the target
-        as it was fitted. With ``by_subject``, whole subjects are left out. ``settings`` go to `GLMM.sample`.
+        ``rmse`` is in the target's units, and ``deviance`` is -2 times the log predictive density of the
+        target as fitted. With ``by_subject``, whole subjects are left out. ``settings`` go to `GLMM.sample`.
         """
         group = self._standardised.names[self.extras[0]]
         rows: dict[str, dict[str, float]] = {}

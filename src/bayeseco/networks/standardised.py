@@ -14,7 +14,7 @@ from bayeseco.networks.variables import Variable, formula_names
 
 @dataclass(frozen=True, eq=False)
 class Standardised:
-    """``nodes`` has the ``role``, ``centre`` and ``scale`` of each. ``extras`` are columns taken as they are."""
+    """``nodes`` has the ``role``, ``centre`` and ``scale`` of each. ``extras`` are taken as they are."""
 
     predictors: tuple[Variable, ...]
     nodes: pd.DataFrame
