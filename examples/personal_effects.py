@@ -62,7 +62,8 @@ table = {
     "from their earlier visits": known.predict(last, kind="observation").iloc[0].unstack(),
 }
 print("\nThe new person's last visit, predicted:")
-print(pd.concat(table, axis=1).assign(observed=last.iloc[0]).astype(float).round(2).to_string())
+table["observed"] = last[list(fit.nodes)].T.set_axis([""], axis=1)
+print(pd.concat(table, axis=1).round(2).to_string())
 
 print("\nError for people left out, beside a baseline with no predictors:")
 print(fit.kfold(3, by_subject=True).round(2).to_string())

@@ -1,0 +1,103 @@
+"""Fresh processes, with caches that are cold, shared, damaged or out of reach."""
+
+import gc
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import nbclient
+import nbformat
+import pytest
+from simulated import survey
+
+import bayeseco as be
+
+# No __main__ guard, as users write scripts.
+SCRIPT = """
+import sys
+import bayeseco as be
+fit = be.GLMM("cbind(nbchicks, nbpairs - nbchicks) ~ scale(rain)", be.datasets.load("storks"), "binomial").sample(seed=1)
+print(fit.draws("scale(rain)").mean(), *{"pymc", "pytensor", "arviz", "scipy.stats", "matplotlib"} & set(sys.modules))
+"""
+
+
+def start(folder, cache):
+    script = folder / "analysis.py"
+    if not script.exists():
+        script.write_text(SCRIPT)
+    # An empty PATH hides any C compiler.
+    environment = os.environ | {
+        "BAYESECO_CACHE_DIR": str(cache),
+        "PATH": "",
+        "PYTENSOR_FLAGS": f"base_compiledir={folder}",
+    }
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    return subprocess.Popen([sys.executable, script], env=environment, text=True, **pipes)
+
+
+def finish(process):
+    output, errors = process.communicate()
+    assert (process.returncode, errors) == (0, "")
+    mean, *imported = output.split()
+    assert float(mean) == pytest.approx(-0.15, abs=0.01)
+    return imported
+
+
+@pytest.fixture(scope="module")
+def cache(tmp_path_factory):
+    """Filled by two processes at once."""
+    folder = tmp_path_factory.mktemp("cold")
+    for process in [start(folder, folder / "cache") for _ in range(2)]:
+        finish(process)
+    return folder / "cache"
+
+
+def test_a_warm_run_imports_nothing_heavy(cache, tmp_path):
+    assert finish(start(tmp_path, cache)) == []
+
+
+def test_a_damaged_cache_mends_itself(cache, tmp_path):
+    damaged = shutil.copytree(cache, tmp_path / "cache")
+    for number, file in enumerate(sorted(damaged.rglob("*.nbc"))):
+        content = file.read_bytes()
+        file.write_bytes(content[:99] if number % 2 else content[:2000] + bytes(500) + content[2500:])
+    assert "pytensor" in finish(start(tmp_path, damaged))
+    assert finish(start(tmp_path, damaged)) == []
+
+
+def test_a_cache_that_cannot_be_written_costs_only_time(tmp_path):
+    (tmp_path / "file").touch()  # Permissions would not stop root.
+    assert "pytensor" in finish(start(tmp_path, tmp_path / "file" / "cache"))
+
+
+def test_light_rooms_stay_light():
+    script = """
+import sys
+import bayeseco as be
+assert "numpy" not in sys.modules
+be.datasets.load("storks"), be.Beta(1, 1).update(successes=1, trials=2)
+be.conjugate, be.likelihood.maximize(lambda x: -x * x, {"x": 1.0}), be.metropolis.sample
+assert not {"pymc", "pytensor", "numba", "arviz"} & set(sys.modules)
+"""
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_a_notebook_shows_a_fit_as_a_table():
+    cell = 'import bayeseco as be\nbe.GLMM("eggs ~ breed", be.datasets.load("hens")).sample(seed=1, progress=True)'
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell)])
+    nbclient.NotebookClient(notebook, timeout=300).execute()
+    assert "<th>breed[N]</th>" in notebook.cells[0].outputs[-1].data["text/html"]
+
+
+@pytest.mark.skipif(not Path("/proc/self/statm").exists(), reason="reads memory use from Linux's /proc")
+def test_two_hundred_fits_do_not_grow_the_process():
+    def megabytes_after(seeds):
+        for seed in seeds:
+            be.GLMM("count ~ x + (1 | site)", survey(60, seed=seed), "poisson").sample(seed)
+        gc.collect()
+        return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 2**20
+
+    before = megabytes_after(range(20))
+    assert megabytes_after(range(200)) - before < 30  # Keeping each fit's draws would take 100.
