@@ -128,7 +128,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--workloads", nargs="+", choices=names, default=names)
     parser.add_argument("--repeats", type=int, default=1, help="seeds to take the median of")
-    parser.add_argument("--draws", type=int, default=1000, help="JAGS takes three times as many")
+    parser.add_argument("--draws", type=int, help="by default 1000 or more; JAGS takes three times as many")
     options = parser.parse_args()
     for name in options.workloads:
         kind, size = name.split("-")
@@ -137,7 +137,7 @@ def main():
         for seed in range(1, 1 + options.repeats):
             runs = in_new_process(kind, size, seed, options.draws)
             runs |= {
-                peer: jags(code, kind, size, seed, 3 * options.draws) for peer, code in BUGS[kind].items()
+                peer: jags(code, kind, size, seed, 3 * (options.draws or 1000)) for peer, code in BUGS[kind].items()
             }
             reference = runs["bayeseco"][0]
             for peer, (values, seconds) in runs.items():
