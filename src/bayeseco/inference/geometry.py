@@ -4,13 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from bayeseco.errors import ModelError
+from bayeseco.errors import DataError, ModelError
 from bayeseco.inference.curvature import Curvature, guides
 from bayeseco.inference.density import Density, Target
 from bayeseco.inference.guide import Guide
 from bayeseco.inference.process import TO_COEFFICIENT
 
 MOST_DENSE = 300  # Group effects join the dense whitening only while it stays cheaper than the likelihood.
+EXACT = 1e-11  # A residual sd this small a share of the response's is rounding error.
 MOST_STEPS = 100
 MOST_ROUNDS = 8
 CLOSE_ENOUGH = 0.1  # In posterior sds. Warm-up does the rest.
@@ -27,6 +28,11 @@ def whitened(density: Density) -> Target:
     else:
         centre, whitening = _climb(Target(density, made), centre, whitening)
 
+    if density.gaussian and centre[density.noise] < np.log(EXACT * values[density.noise]):
+        raise DataError(
+            "The model fits the data exactly, which leaves no residuals to estimate sigma from. Check that no "
+            "predictor or grouping factor is the response in another form."
+        )
     # The finest block is already independent of the rest. Coarser ones are so only roughly.
     extra = np.cumsum([0, *(placed.block.size for placed in density.blocks[:-1])])
     extra = extra[extra <= MOST_DENSE].max() if density.n_dense == len(values) else 0

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayeseco.data.tables import as_frame
+from bayeseco.distributions import Horseshoe
 from bayeseco.errors import DataError, ModelError, listed, suggest
 from bayeseco.formula import build_design, complete_rows, parse
 from bayeseco.formula.rows import complete_positions
@@ -20,6 +21,7 @@ from bayeseco.models.families import FAMILIES, zero_inflated
 from bayeseco.models.links import LINKS
 from bayeseco.models.model import Model
 from bayeseco.models.response import read_response, trials_in, with_response
+from bayeseco.models.separation import separation
 
 COUNTS = ("count", "successes")
 
@@ -86,8 +88,10 @@ class GLMM(Model):
         self.data = complete_rows(self._table, variables)
 
         response = read_response(self.formula, self.data, self.family)
-        design = build_design(self.formula, self.data)
         chosen = predictor.Priors(priors)
+        # A horseshoe is for just the case in which the data cannot tell all the coefficients apart.
+        sparse = isinstance(chosen.given.get("coefficients"), Horseshoe)
+        design = build_design(self.formula, self.data, check_rank=not sparse)
         location, scale, sd = self._typical(response, design.offset)
         self.steepness, self.noise = self._noise(location, scale, response)
         processes = {"mean": predictor.linear(design, chosen, "", location, scale, noise=self.noise)}
@@ -121,7 +125,7 @@ class GLMM(Model):
         """The fitted rows with all the columns that were given. A saved fit keeps only those in ``data``."""
         return self._table.iloc[complete_positions(self._table, self.data.columns)]
 
-    @property
+    @cached_property
     def title(self) -> str:
         levels = (
             self.formula.response_levels(self.data)
@@ -134,7 +138,15 @@ class GLMM(Model):
             [f"zero inflation {self.arguments['zero_inflation']}"] if "zero" in self.rows.processes else []
         )
         parts += [f"AR(1) residuals over {self.arguments['ar1']}"] if self.series else []
-        return f"GLMM: {self.formula}\n{'; '.join(parts)}"
+        lines = [f"GLMM: {self.formula}", "; ".join(parts)]
+        design = self.rows.processes["mean"].design
+        if self.family.support in (*COUNTS, "binary") and (
+            how := separation(design, self.data, self.rows.data)
+        ):
+            lines.append(
+                f"Separation: {how}. The data bound some coefficients on one side, and the priors on the other."
+            )
+        return "\n".join(lines)
 
     def log_likelihood(self, xp: Any, eta: Arrays, data: Arrays) -> Any:
         density = self.family.log_density(xp, self.link, autoregression.conditional(xp, eta, data), data)

@@ -162,7 +162,7 @@ class MixedEffectsNetwork:
         predictors = self._standardised.with_role("predictor")
         lines = [f"Mixed-effects network of {len(predictors)} predictors and {len(self.models)} targets"]
         lines += [f"Personal slopes by {self.group}: {listed(self.varying, 30) or 'none'}"]
-        lines += [f"  {name}: {model.title.splitlines()[-1]}" for name, model in self.models.items()]
+        lines += [f"  {name}: {model.title.splitlines()[1]}" for name, model in self.models.items()]
         return "\n".join(lines)
 
     def _varying(self, asked: Iterable[str] | None) -> list[str]:
