@@ -4,13 +4,11 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bayeseco.compiled import source_hash
 from bayeseco.data.histories import Histories
 from bayeseco.data.history_files import read_histories
 from bayeseco.data.tables import as_frame
@@ -28,7 +26,6 @@ from bayeseco.models.model import Model
 
 MOST_UNITS = 100_000  # Past this many rows, covariates that no formula uses stop telling animals apart.
 FEW_CELLS = 400
-COMPILED_SOURCES = ("cjs_likelihood.py", "cjs_recurrence.py")
 
 
 class CJS(Model):
@@ -102,8 +99,7 @@ class CJS(Model):
         if fixed:
             self._refuse_impossible()
 
-        sources = [source_hash(Path(__file__).with_name(name)) for name in COMPILED_SOURCES]
-        self.structure = f"{self._form} {sources}"
+        self.structure = str(self._form)
         self.poolable = False
         self.arguments = {
             "histories": self.histories,
