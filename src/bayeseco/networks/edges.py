@@ -57,7 +57,7 @@ RULES: dict[str, Callable[[Any], bool]] = {"credible": credible, "published": pu
 
 
 def projected(fit: Fit, varying: np.ndarray, loss: float) -> np.ndarray:
-    """Which predictors are left once those that cost less than ``loss`` are dropped, cheapest first.
+    """Drop predictors, cheapest first, until every further one would cost at least ``loss``.
 
     A smaller model takes over the part of a dropped predictor that its own columns explain: all columns for
     the typical effect, and those with personal slopes for the personal one. The rest joins the residual
@@ -82,10 +82,11 @@ def projected(fit: Fit, varying: np.ndarray, loss: float) -> np.ndarray:
             np.mean(np.log1p((typical + np.tensordot(covariance, unexplained(kept & personal))) / noise)) / 2
         )
 
+    # Early steps cost the most, while the residual variance is small. So the path is followed to its end.
     kept, places = np.ones(len(gram), dtype=bool), np.arange(len(gram))
+    chosen = kept
     while costs := {place: divergence(kept & (places != place)) for place in places[kept][1:]}:
         cheapest = min(costs, key=costs.__getitem__)
-        if costs[cheapest] - divergence(kept) >= loss:
-            break
-        kept[cheapest] = False
-    return kept[1:]
+        step, kept = costs[cheapest] - divergence(kept), kept & (places != cheapest)
+        chosen = kept if step < loss else chosen
+    return chosen[1:]
