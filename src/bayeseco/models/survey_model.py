@@ -43,11 +43,6 @@ class SurveyModel(Model):
         """The covariates in use, with a row for each site."""
         return self.survey.sites
 
-    @property
-    def data(self) -> pd.DataFrame:
-        """The covariates in use, with a row for each visit made."""
-        return self.survey.visits
-
     def dataset(self, response: np.ndarray) -> pd.DataFrame:
         table, made = self.survey.table, self.survey.made
         return pd.DataFrame(
