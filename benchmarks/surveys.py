@@ -137,7 +137,8 @@ def main():
         for seed in range(1, 1 + options.repeats):
             runs = in_new_process(kind, size, seed, options.draws)
             runs |= {
-                peer: jags(code, kind, size, seed, 3 * (options.draws or 1000)) for peer, code in BUGS[kind].items()
+                peer: jags(code, kind, size, seed, 3 * (options.draws or 1000))
+                for peer, code in BUGS[kind].items()
             }
             reference = runs["bayeseco"][0]
             for peer, (values, seconds) in runs.items():
