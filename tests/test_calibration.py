@@ -64,6 +64,10 @@ CASES = {
     ),
     "gamma": glmm(f"mass {MIXED}", "gamma", shape=be.Gamma(8, 2)),
     "beta": glmm(f"cover {MIXED}", "beta", precision=be.Gamma(20, 0.5)),
+    "ar1": (
+        DATA.assign(day=range(len(DATA))),
+        lambda data: be.GLMM(f"normal {MIXED}", data, priors=LINEAR | {"sigma": be.Gamma(4, 5)}, ar1="day"),
+    ),
     "Fecundity": (TREES, fecundity),
     "CJS": (HISTORIES, cjs),
     "Occupancy": surveyed(be.Occupancy),

@@ -1,7 +1,6 @@
 import copy
 import tracemalloc
 from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -146,15 +145,26 @@ def test_power_scaling_is_the_derivative_of_a_conjugate_posterior():
     assert power_scaling(draws, -(draws**2) / 2) == pytest.approx(np.hypot(6 / 16 / 0.5, 1 / 8), rel=0.01)
 
 
-def test_a_prior_that_swamps_the_data_fails_both_rows_unless_it_is_a_shrinkage_prior():
+def test_a_prior_that_swamps_the_data_fails_both_rows():
     fit = gaussian(line(np.random.default_rng(1), 20), priors={"x": be.Normal(1, 0.01)})
     table = fit.check()
     assert failed(table) == ["prior sensitivity", "information"]
     assert table.loc["information", "finding"] == "The data hardly inform 'x'."
-    model, process = copy.copy(fit.model), copy.copy(fit.model.rows.processes["mean"])
-    vars(process)["shrinkage"] = SimpleNamespace(members=np.array([1]))
-    model.rows = replace(model.rows, processes={**model.rows.processes, "mean": process})
-    assert failed(replace(fit, model=model).check()) == []
+
+
+def test_coefficients_under_a_horseshoe_are_not_judged_by_their_prior():
+    fit = gaussian(DATA, "normal ~ x + z + habitat", priors={"coefficients": be.Horseshoe(expected=1)})
+    assert fit.check()["passed"][["prior sensitivity", "information"]].all()
+
+
+def test_an_ar1_term_mends_autocorrelation_over_a_column_outside_the_formula():
+    rng, day = np.random.default_rng(1), np.arange(200)
+    data = line(rng).assign(day=day)
+    data["y"] = rng.multivariate_normal(data["x"], 0.6 ** abs(day - day[:, None]))
+    assert "autocorrelation" in failed(gaussian(data).check(time="day"))
+    mended = gaussian(data, ar1="day")
+    assert failed(mended.check(time="day")) == []
+    assert mended.variance_shares().loc["fixed", "mean"] == pytest.approx(0.5, abs=0.12)
 
 
 def test_a_model_may_add_discrepancies_and_unidentified_parameters(right):

@@ -110,7 +110,7 @@ def _prior_draws(fit: "Fit") -> Iterator[tuple[Scalar, np.ndarray, bool]]:
     rows = fit.model.rows
     count = sum(len(process.scalars) for process in rows.processes.values())
     for process, values in rows.split(fit.thin(max(PRIOR_CELLS // count, 1000)).parameters):
-        shrunk = getattr(getattr(process, "shrinkage", None), "members", ())
+        shrunk = process.shrinkage.members if process.shrinkage else ()
         # LKJ(1) is flat, although the partial correlations that stand for it have peaked priors.
         blocks = (block for block in process.blocks if block.correlation.eta == 1)
         flat = {scalar.name for block in blocks for scalar in block.scalars[block.width :]}

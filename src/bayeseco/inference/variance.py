@@ -10,7 +10,8 @@ from bayeseco.errors import ModelError, suggest
 from bayeseco.inference import units
 from bayeseco.inference.ops import NUMPY
 from bayeseco.inference.process import Process
-from bayeseco.inference.rows import Arrays
+from bayeseco.inference.protocol import Model
+from bayeseco.inference.rows import Arrays, Rows
 from bayeseco.posterior import summarised
 
 if TYPE_CHECKING:
@@ -35,7 +36,8 @@ def r2(fit: "Fit", level: float) -> pd.DataFrame:
 
 
 def shares(fit: "Fit", name: str | None, level: float) -> pd.DataFrame:
-    rows, values = fit.model.rows, _draws(fit)
+    found, values = units.mean_response(fit.model), _draws(fit)
+    rows = found[0].rows if found else fit.model.rows  # Those for prediction depend on no other row.
     name = name or next(iter(rows.processes))
     if name not in rows.processes:
         raise ModelError(f"This model has no process {name!r}. {suggest(name, rows.processes)}")
@@ -51,7 +53,7 @@ def shares(fit: "Fit", name: str | None, level: float) -> pd.DataFrame:
         columns, root = block.matrix.reshape(len(weights), -1), block.root_of(spread)
         parts[block.factor] = np.sum(root * ((columns.T * weights) @ columns @ root), axis=(1, 2))
     if process.offset.size == len(rows):
-        parts["residual"] = 1 / _information(fit, name, values)
+        parts["residual"] = 1 / _information(fit.model, rows, name, values)
     if len(parts) < 2:
         raise ModelError(f"{name!r} has only fixed terms and no residual, so there is nothing to share out.")
     variances = np.column_stack(list(parts.values()))
@@ -82,10 +84,9 @@ def _cell_weights(process: Process, weights: np.ndarray) -> np.ndarray:
     return np.repeat(own / own.sum(), occasions := process.offset.size // len(own)) / occasions
 
 
-def _information(fit: "Fit", name: str, values: np.ndarray) -> np.ndarray:
+def _information(model: Model, rows: Rows, name: str, values: np.ndarray) -> np.ndarray:
     """For each draw, the curvature of a unit's log-likelihood in its predictor, averaged over units."""
-    model = fit.model
-    step = STEP * model.rows.processes[name].scale
+    step = STEP * rows.processes[name].scale
 
     def curvature(eta: Arrays, data: Arrays) -> np.ndarray:
         low, mid, high = (
@@ -94,6 +95,6 @@ def _information(fit: "Fit", name: str, values: np.ndarray) -> np.ndarray:
         return (2 * mid - low - high) / step**2
 
     total, start = np.zeros(values.shape[1]), 0
-    for block in model.rows.evaluate(curvature, values):
-        total += block @ model.rows.weights[start : (start := start + block.shape[1])]
-    return np.maximum(total / model.rows.weights.sum(), np.finfo(float).tiny ** 0.5)
+    for block in rows.evaluate(curvature, values):
+        total += block @ rows.weights[start : (start := start + block.shape[1])]
+    return np.maximum(total / rows.weights.sum(), np.finfo(float).tiny ** 0.5)
