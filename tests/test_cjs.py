@@ -178,7 +178,6 @@ def test_equal_histories_are_one_unit_whatever_the_formulas():
     assert constant.fingerprint == by_sex.fingerprint
 
 
-@pytest.mark.xfail(reason="reduction._merged averages only data with one axis", strict=True)
 def test_without_individual_covariates_the_sampler_sees_one_row_for_each_group():
     assert len(reduced(be.CJS(marked(5000, 10), "~ sex * time", "~ time"))) == 2
 

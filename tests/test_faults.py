@@ -9,10 +9,14 @@ from pathlib import Path
 
 import nbclient
 import nbformat
+import numba
+import numpy as np
+import pytensor.tensor
 import pytest
 from simulated import survey
 
 import bayeseco as be
+from bayeseco import compiled
 
 # No __main__ guard, as users write scripts.
 SCRIPT = """
@@ -70,6 +74,37 @@ def test_a_damaged_cache_mends_itself(cache, tmp_path):
 def test_a_cache_that_cannot_be_written_costs_only_time(tmp_path):
     (tmp_path / "file").touch()  # Permissions would not stop root.
     assert "pytensor" in finish(start(tmp_path, tmp_path / "file" / "cache"))
+
+
+def test_every_link_survives_the_cache():
+    script = """
+import bayeseco as be
+from simulated import survey
+for link in ("logit", "probit", "cloglog"):
+    print(be.GLMM("present ~ x", survey(), "bernoulli", link).mle().log_likelihood)
+"""
+    links = ("logit", "probit", "cloglog")
+    here = [be.GLMM("present ~ x", survey(), "bernoulli", link).mle().log_likelihood for link in links]
+    there = subprocess.check_output([sys.executable, "-c", script], cwd=Path(__file__).parent)
+    assert list(map(float, there.split())) == pytest.approx(here)
+
+
+def test_a_likelihood_that_needs_python_is_refused():
+    class Impure(be.GLMM):
+        def log_likelihood(self, xp, eta, data):
+            return pytensor.tensor.erfcx(eta["mean"])
+
+    with pytest.raises(be.ModelError, match="runs in Python"):
+        Impure("count ~ x", survey(), "poisson").sample()
+
+
+def test_a_callback_that_fails_does_not_return_zero():
+    def build():
+        return numba.njit(lambda size: np.ones(size).sum())
+
+    callback = compiled.load("a test of failure", build, "float64(int64)", callback=True)
+    assert callback.ctypes(3) == 3
+    assert np.isnan(callback.ctypes(-1))
 
 
 def test_light_rooms_stay_light():

@@ -29,7 +29,7 @@ from .inference.averaging import average as average
 from .inference.comparison import compare as compare
 from .inference.fit import Fit as Fit
 from .likelihood import Estimate as Estimate
-from .models.cjs import CJS as CJS
+from .models.cjs.model import CJS as CJS
 from .models.fecundity import Fecundity as Fecundity
 from .models.glmm import GLMM as GLMM
 from .models.nmixture import NMixture as NMixture

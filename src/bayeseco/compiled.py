@@ -24,6 +24,15 @@ MODULE = """\
 def entry({arguments}):
     return target({arguments})
 """
+# An exception cannot leave a C callback, and Numba would return zero as if all were well.
+CALLBACK = """\
+from math import nan
+def entry({arguments}):
+    try:
+        return target({arguments})
+    except Exception:
+        return {failure}
+"""
 _loaded: dict[str, Any] = {}
 _lock = threading.RLock()
 
@@ -42,7 +51,8 @@ def cached(function: Any, signature: str, *, callback: bool = False) -> Any:
 def load(key: str, build: Callable[[], Any], signature: str, callback: bool) -> Any:
     """The kernel known by ``key``: a C callback, or a function that runs without the GIL.
 
-    ``build`` makes the ``njit`` function, and is called only when the cache does not hold it.
+    A callback that fails returns -1 or NaN. ``build`` makes the ``njit`` function, and is called only when
+    the cache does not hold it.
     """
     key = f"{key} {signature} {callback}"
     with _lock:
@@ -59,7 +69,7 @@ def load(key: str, build: Callable[[], Any], signature: str, callback: bool) -> 
 @functools.cache
 def source_hash(path: Path) -> str:
     """A hash of one source file, or of a package's."""
-    return _checksum(sorted(path.glob("*.py")) if path.is_dir() else [path])
+    return _checksum(sorted(path.rglob("*.py")) if path.is_dir() else [path])
 
 
 def _checksum(files: list[Path]) -> str:
@@ -87,8 +97,9 @@ def _write(folder: Path, build: Callable[[], Any], signature: str, callback: boo
     from numba.core.compiler import CompileResult
     from numba.core.sigutils import normalize_signature
 
-    count = len(normalize_signature(signature)[0])
-    source = MODULE.format(arguments=", ".join(f"a{index}" for index in range(count)))
+    arguments = ", ".join(f"a{index}" for index in range(len(normalize_signature(signature)[0])))
+    failure = "-1" if signature.startswith("int") else "nan"
+    source = (CALLBACK if callback else MODULE).format(arguments=arguments, failure=failure)
     try:
         folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with FileLock(folder.with_suffix(".lock")):

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import math
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,7 @@ SHARED_SOURCES = (
     "models",
 )
 MOST_AXES = 3
+TILE_CELLS = 4096
 
 
 class Likelihood:
@@ -36,15 +38,16 @@ class Likelihood:
         sizes = [process.offset.size for process in rows.processes.values()]
         self.first_rows = dict(zip(rows.processes, np.cumsum([0, *sizes]).tolist(), strict=False))
         self.size = sum(sizes)
-        # One line for each input: where it starts, then its shape.
-        lines = [(8 * self.first_rows[name], *process.shape) for name, process in rows.processes.items()]
-        lines += [
-            (self._memory.address(np.asarray(a, float)), *a.shape)
+        inputs = [
+            (8 * self.first_rows[name], process.shape, 0 in process.shared)
+            for name, process in rows.processes.items()
+        ]
+        inputs += [
+            (self._memory.address(np.asarray(a, float)), a.shape, False)
             for a in (*rows.data.values(), rows.weights)
         ]
-        self.arrays = self._memory.address(
-            np.array([line + (1,) * (1 + MOST_AXES - len(line)) for line in lines])
-        )
+        tables = _tables(inputs, len(rows))
+        self.arrays = self._memory.address(np.append(len(tables), tables))
 
         predictors = {
             name: tuple(1 if axis in process.shared else None for axis in range(len(process.shape)))
@@ -61,6 +64,24 @@ class Likelihood:
         """The log-likelihood and its derivatives."""
         slopes = np.array(predictors, dtype=float)
         return self._compiled.ctypes(slopes.ctypes.data, slopes.ctypes.data, self.arrays), slopes
+
+
+def _tables(inputs: list[tuple[int, tuple[int, ...], bool]], count: int) -> np.ndarray:
+    """For each tile of units, one line for each input: where it starts, then its shape.
+
+    Without tiles the graph's temporary arrays would outgrow the processor's cache, and be fetched from the
+    system anew for every gradient.
+    """
+    widths = [math.prod(shape[1:]) for _, shape, _ in inputs]
+    step = max(1, TILE_CELLS // max(widths))
+    firsts = np.arange(0, max(count, 1), step)
+    tables = np.ones((len(firsts), len(inputs), 1 + MOST_AXES), dtype=np.int64)
+    for line, ((start, shape, shared), width) in enumerate(zip(inputs, widths, strict=True)):
+        tables[:, line, : 1 + len(shape)] = (start, *shape)
+        if not shared:
+            tables[:, line, 0] += 8 * width * firsts
+            tables[:, line, 1] = np.minimum(step, count - firsts)
+    return tables
 
 
 @functools.cache
@@ -90,15 +111,25 @@ def _build(model: Model, predictor_shapes: dict[str, tuple], data_shapes: dict[s
         return f"floats(table[{line}, 0] + {'predictors' if line < len(predictors) else 0}, ({shape}))"
 
     # Numba cannot call a function with a varying number of arrays, so this glue is written out.
+    shared = [line for line, shape in enumerate(predictor_shapes.values()) if shape[0] == 1]
     source = [
         "def likelihood(predictors, slopes, arrays):",
-        f"    table = integers(arrays, ({len(inputs)}, {1 + MOST_AXES}))",
-        f"    results = graph({', '.join(view(line, variable) for line, variable in enumerate(inputs))})",
+        f"    tables = integers(arrays + 8, (integers(arrays, 1)[0], {len(inputs)}, {1 + MOST_AXES}))",
+        "    total = 0.0",
+        # Slopes overwrite predictors, so those that all tiles share are written last.
+        *(f"    sum{line} = np.zeros(tables[0, {line}, 2] * tables[0, {line}, 3])" for line in shared),
+        "    for tile in range(len(tables)):",
+        "        table = tables[tile]",
+        f"        results = graph({', '.join(view(line, variable) for line, variable in enumerate(inputs))})",
+        "        total += results[0].item()",
         *(
-            f"    assign(floats(slopes + table[{line}, 0], {slope}.size), {slope}.ravel())"
+            f"        add_scaled(sum{line}, 1.0, {slope}.ravel())"
+            if line in shared
+            else f"        assign(floats(slopes + table[{line}, 0], {slope}.size), {slope}.ravel())"
             for line, slope in enumerate(f"results[{number + 1}]" for number in range(len(predictors)))
         ),
-        "    return results[0].item()",
+        *(f"    assign(floats(slopes + tables[0, {line}, 0], sum{line}.size), sum{line})" for line in shared),
+        "    return total",
     ]
     namespace = {**vars(memory), "graph": jitted(inputs, [total, *slopes])}
     exec("\n".join(source), namespace)

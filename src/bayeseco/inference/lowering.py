@@ -11,9 +11,11 @@ from pytensor.graph.rewriting.basic import in2out, node_rewriter
 from pytensor.link.numba.dispatch import basic
 from pytensor.tensor.elemwise import Elemwise
 
+from bayeseco.errors import ModelError
 from bayeseco.inference.kernels import vector_math
 
 BEFORE_FUSION = 48.9  # A place in PyTensor's order of rewrites, after those that recognise functions.
+INLINED = {"forceinline": True, "error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 FUNCTIONS = {
     scalar.exp: vector_math.exp,
     scalar.expm1: vector_math.expm1,
@@ -31,14 +33,20 @@ def jitted(inputs: list[Any], outputs: list[Any]) -> Any:
     """Loops use vector instructions only if everything in them is inlined, down to the logarithms."""
 
     def inlining(*arguments: Any, **options: Any) -> Any:
-        return numba.njit(*arguments, **options | {"forceinline": True, "error_model": "numpy"})
+        return numba.njit(*arguments, **options | INLINED)
 
     mode = get_mode("NUMBA").register((in2out(_use_vector_math), BEFORE_FUSION))
     # PyTensor's own cache would mix these functions up with those that it compiles for others.
     with pytensor.config.change_flags(numba__cache=False), mock.patch.object(basic, "_njit", inlining):
         function = pytensor.function(inputs, outputs, mode=mode, on_unused_input="ignore")
         graph = function.vm.jit_fn
-        graph.compile(tuple(numba.types.Array(numba.float64, each.ndim, "C") for each in inputs))
+        kinds = tuple(numba.types.Array(numba.float64, each.ndim, "C") for each in inputs)
+        graph.compile(kinds)
+    if "numba_gil_ensure" in graph.inspect_llvm(kinds):
+        raise ModelError(
+            "This likelihood has an operation that PyTensor runs in Python, which cached code cannot do. "
+            "Write it with the functions in bayeseco.inference.ops."
+        )
     return graph
 
 

@@ -42,9 +42,12 @@ def symbolic() -> Any:
 
     def log_ndtr(x: Any) -> Any:
         # Each branch sees only arguments that are safe for it, or the other's gradient would be NaN.
-        low, high = pt.switch(x < -5, x, -5.0), pt.switch(x < -5, -5.0, x)
-        tail = pt.log(pt.erfcx(-low / np.sqrt(2)) / 2) - low**2 / 2
-        return pt.switch(x < -5, tail, pt.log(pt.erfc(-high / np.sqrt(2)) / 2))
+        low, high = pt.switch(x < -25, x, -25.0), pt.switch(x < -25, -25.0, x)
+        # An asymptotic series, since PyTensor's erfcx calls into Python, which cached code cannot do.
+        u = 1 / low**2
+        series = pt.log1p(-u * (1 - 3 * u * (1 - 5 * u * (1 - 7 * u))))
+        tail = series - low**2 / 2 - pt.log(-low * np.sqrt(2 * np.pi))
+        return pt.switch(x < -25, tail, pt.log(pt.erfc(-high / np.sqrt(2)) / 2))
 
     return SimpleNamespace(
         **{name: getattr(pt, name) for name in SAME_IN_BOTH},

@@ -25,7 +25,8 @@ LINKS = {"identity": lambda value: value, "log": pt.log, "logit": pm.math.logit}
 
 
 def to_pymc(model: Model) -> pm.Model:
-    xp, rows, observed = ops.symbolic(), model.rows, model.observed
+    # PyMC would try to impute the NaN of a missed visit.
+    xp, rows, observed = ops.symbolic(), model.rows, np.nan_to_num(model.observed)
 
     def logp(value: Any, template: Any, *predictors: Any) -> Any:
         # The data are constants of the graph, so this is the density of the observed value only.

@@ -47,7 +47,10 @@ def _merged(rows: Rows, poolable: bool) -> Rows:
     merged = replace(rows.take(first), weights=weights)
     if poolable and len(merged) < len(rows):
         means = {
-            name: np.bincount(codes, array * rows.weights) / weights for name, array in rows.data.items()
+            name: np.apply_along_axis(
+                lambda column: np.bincount(codes, column * rows.weights) / weights, 0, array
+            )
+            for name, array in rows.data.items()
         }
         merged = replace(merged, data=means)
     keys = [block.index.reshape(len(rows), -1)[first, 0] for block in blocks]

@@ -9,6 +9,7 @@ import numpy as np
 from bayeseco.errors import ModelError, suggest
 from bayeseco.inference import simulation
 from bayeseco.inference.fit import Fit
+from bayeseco.inference.process import Process
 from bayeseco.inference.rows import Rows
 
 Start = Mapping[str, float]
@@ -104,6 +105,10 @@ class Model:
         from bayeseco.inference.pymc_model import to_pymc
 
         return to_pymc(self)
+
+    def behind(self, kind: str | None) -> tuple[dict[str, Process], Any]:
+        """For plots: the processes that a kind of prediction rests on, and the table of their predictors."""
+        return self.rows.processes, getattr(self, "data", None)
 
     def joined(self, responses: np.ndarray, values: np.ndarray) -> np.ndarray:
         return responses

@@ -1,5 +1,6 @@
 """What models of repeated visits share: a state at each site, and detection on each visit."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any
 
@@ -23,7 +24,7 @@ def log_missed(xp: Any, eta: Arrays, data: Arrays) -> Any:
     return xp.sum(data["trials"] * xp.log_expit(-eta["detection"]), axis=-1)
 
 
-class SurveyModel(Model):
+class SurveyModel(Model, ABC):
     """Sites are the units. ``data["trials"]`` is 1 for a visit made; it and ``y`` are 0 for one missed."""
 
     state: str
@@ -42,6 +43,10 @@ class SurveyModel(Model):
     def source(self) -> pd.DataFrame:
         """The covariates in use, with a row for each site."""
         return self.survey.sites
+
+    @property
+    def observed(self) -> np.ndarray:
+        return np.where(self.survey.made, self.survey.y, np.nan)
 
     def dataset(self, response: np.ndarray) -> pd.DataFrame:
         table, made = self.survey.table, self.survey.made
@@ -70,16 +75,22 @@ class SurveyModel(Model):
         rows = Rows({name: process}, {}, np.ones(len(labels)))
         return Query(labels, rows, lambda eta, *_: TO_NATURAL[links[name]](eta[name]))
 
+    def behind(self, kind: str | None) -> tuple[dict[str, Any], pd.DataFrame]:
+        name, table = (
+            ("detection", self.survey.visits) if kind == "detection" else (self.state, self.survey.sites)
+        )
+        return {name: self.rows.processes[name]}, table
+
     def discrepancies(self, values: np.ndarray, rng: np.random.Generator) -> counting.Discrepancies:
         return counting.discrepancies(self, self._misfit, values, rng)
 
+    @abstractmethod
     def _given_data(self) -> dict[str, Any]:
         """Predictions for the surveyed sites that take their own observations into account."""
-        raise NotImplementedError
 
+    @abstractmethod
     def _misfit(self, y: np.ndarray, eta: Arrays, data: Arrays) -> Arrays:
         """Named measures of how badly each draw fits each site."""
-        raise NotImplementedError
 
     def _formulas(self, state: str, detection: str) -> dict[str, Formula]:
         texts = {self.state: state, "detection": detection}

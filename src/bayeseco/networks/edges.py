@@ -11,7 +11,7 @@ from bayeseco.posterior.draws import interval
 
 NEGLIGIBLE = 0.1  # In sds of the target for each sd of the predictor.
 LIKELY = 0.9
-LOSS = 0.03  # In nats for each row: what a lone effect of a quarter of the residual sd is worth.
+LOSS = 0.05  # In nats for each row: what a lone effect of a third of the residual sd is worth.
 PROJECTED_DRAWS = 200
 
 

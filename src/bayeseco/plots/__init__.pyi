@@ -14,5 +14,6 @@ from .networks import parent_limits as parent_limits
 from .personal import bipartite as bipartite
 from .posteriors import density as density
 from .posteriors import forest as forest
+from .survival import survival as survival
 from .updating import prior_posterior as prior_posterior
 from .updating import sensitivity as sensitivity

@@ -28,21 +28,6 @@ def model_of(fit: Any) -> Any:
     return fit.model
 
 
-def _source(model: Any, kind: str | None) -> tuple[dict[str, Any], Any]:
-    """The processes behind a kind of prediction, and the table of their predictors."""
-    if hasattr(model, "rates"):
-        rate = model.rates.get(kind, model.rates["survival"])
-        return {rate.name: rate.process}, rate.variables.frame(
-            rate.name, list(rate.formula.variables), *rate.cells
-        )
-    if hasattr(model, "survey"):
-        name, table = (
-            ("detection", model.survey.visits) if kind == "detection" else (model.state, model.survey.sites)
-        )
-        return {name: model.rows.processes[name]}, table
-    return model.rows.processes, getattr(model, "data", None)
-
-
 def _joined(tables: list[Any]) -> pd.DataFrame:
     """The widest table, with the further columns of those that have the same rows."""
     if not all(isinstance(table, pd.DataFrame) for table in tables):
@@ -58,7 +43,7 @@ class Scenarios:
     def __init__(self, fit: Any, kind: str | None = None, data: Any = None) -> None:
         members = list(fit.models.values()) if hasattr(fit, "models") else [fit]  # An average has several.
         self.fit, self.model, self.kind = fit, model_of(members[0]), kind
-        sources = [_source(model_of(member), kind) for member in members]
+        sources = [model_of(member).behind(kind) for member in members]
         self.processes = sources[0][0]
         self.own = data is None and hasattr(self.model, "data")
         self.table = _joined([table for _, table in sources]) if data is None else as_frame(data)

@@ -55,12 +55,13 @@ def log_posterior(size: int, position_at: Any, gradient_at: Any, result_at: Any,
             state[first_linear + index], steps[3 * index + 2] = link(scalars[index], value)
 
     state_at = np.int64(work.ctypes.data)
-    total += call(problem.next, problem.next_record, state_at, (state_at + 8 * problem.n_state) * (size > 0))
+    rest = call(problem.next, problem.next_record, state_at, (state_at + 8 * problem.n_state) * (size > 0))
     if size < 0:
         kept = state[first_value : 2 * problem.n_free + problem.n_coefficients]
         assign(carray(gradient_at, len(kept)), kept)
-        return 0
+        return -1 if math.isnan(rest) else 0
 
+    total += rest
     for index in range(problem.n_scalars):
         slope = slopes[first_value + index]
         if index < problem.n_coefficients:
@@ -87,5 +88,10 @@ def for_each(function: int, problem: int, size: int, positions: Any, results: An
     """`log_posterior`, by its address, at each row of ``positions``."""
     for row in range(len(positions)):
         position, result = np.int64(positions[row].ctypes.data), np.int64(results[row].ctypes.data)
-        if call_posterior(function, size, position, result, np.int64(totals.ctypes.data) + 8 * row, problem):
+        code = call_posterior(
+            function, size, position, result, np.int64(totals.ctypes.data) + 8 * row, problem
+        )
+        if code < 0:
+            raise MemoryError("The density could not get the memory that it needs.")
+        if code:
             totals[row] = -math.inf

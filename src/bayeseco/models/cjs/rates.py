@@ -9,9 +9,9 @@ from bayeseco.errors import ModelError
 from bayeseco.formula import Formula
 from bayeseco.inference.process import Process
 from bayeseco.inference.reduction import distinct
-from bayeseco.models.cjs_design import fitted_process
-from bayeseco.models.cjs_fixed import Fixed, fixed_values, with_values
-from bayeseco.models.cjs_variables import SHIFTS, Variables
+from bayeseco.models.cjs.design import fitted_process
+from bayeseco.models.cjs.fixed import Fixed, fixed_values, with_values
+from bayeseco.models.cjs.variables import SHIFTS, Variables
 from bayeseco.models.predictor import Priors
 
 

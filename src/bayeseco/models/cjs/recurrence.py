@@ -8,7 +8,7 @@ from pytensor.graph.basic import Apply
 from pytensor.graph.op import Op
 from pytensor.link.numba.dispatch.basic import numba_funcify, numba_njit
 
-from bayeseco.models.cjs_likelihood import recur_arrays
+from bayeseco.models.cjs.likelihood import recur_arrays
 
 
 class Recurrence(Op):

@@ -88,6 +88,6 @@ def recur_arrays(terms: np.ndarray, factors: np.ndarray) -> np.ndarray:
 def recur(xp: Any, terms: Any, factors: Any) -> Any:
     if xp is NUMPY:
         return recur_arrays(terms, factors)
-    from bayeseco.models.cjs_recurrence import Recurrence
+    from bayeseco.models.cjs.recurrence import Recurrence
 
     return Recurrence()(terms, factors)

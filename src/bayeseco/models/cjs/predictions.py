@@ -14,8 +14,8 @@ from bayeseco.inference.process import Process
 from bayeseco.inference.protocol import Query
 from bayeseco.inference.rows import Arrays, Rows
 from bayeseco.models import predictor
-from bayeseco.models.cjs_fixed import fixed_values, with_values
-from bayeseco.models.cjs_rates import Rate
+from bayeseco.models.cjs.fixed import fixed_values, with_values
+from bayeseco.models.cjs.rates import Rate
 
 MOST_LISTED = 10  # A measurement of animals with more values than this is listed at its mean.
 AGES = ("since_marking", "age")

@@ -17,11 +17,12 @@ from bayeseco.inference.ops import NUMPY
 from bayeseco.inference.protocol import Query
 from bayeseco.inference.reduction import SHARE_ABOVE_CELLS, distinct
 from bayeseco.inference.rows import Arrays, Rows
-from bayeseco.models import cjs_predictions, cjs_simulation, predictor
-from bayeseco.models.cjs_fixed import CERTAIN, read_fixed
-from bayeseco.models.cjs_likelihood import Form
-from bayeseco.models.cjs_rates import Rate
-from bayeseco.models.cjs_variables import Variables
+from bayeseco.models import predictor
+from bayeseco.models.cjs import predictions, simulation
+from bayeseco.models.cjs.fixed import CERTAIN, read_fixed
+from bayeseco.models.cjs.likelihood import Form
+from bayeseco.models.cjs.rates import Rate
+from bayeseco.models.cjs.variables import Variables
 from bayeseco.models.model import Model
 
 MOST_UNITS = 100_000  # Past this many rows, covariates that no formula uses stop telling animals apart.
@@ -100,7 +101,7 @@ class CJS(Model):
             self._refuse_impossible()
 
         self.structure = str(self._form)
-        self.poolable = False
+        self.poolable = self._form.pooled
         self.arguments = {
             "histories": self.histories,
             **texts,
@@ -138,7 +139,7 @@ class CJS(Model):
     @property
     def observed(self) -> np.ndarray:
         animals, codes = self.histories, self.histories.captures.copy()
-        codes[animals.lost, animals.last[animals.lost]] = cjs_simulation.LOST
+        codes[animals.lost, animals.last[animals.lost]] = simulation.LOST
         return codes
 
     @property
@@ -157,10 +158,10 @@ class CJS(Model):
         return self._form.log_likelihood(xp, eta, data)
 
     def random(self, eta: Arrays, data: Arrays, rng: np.random.Generator) -> np.ndarray:
-        return cjs_simulation.random_histories(self.histories, eta, data, self._form.trap, rng)
+        return simulation.random_histories(self.histories, eta, data, self._form.trap, rng)
 
     def dataset(self, response: np.ndarray) -> Histories:
-        return cjs_simulation.as_histories(self.histories, response)
+        return simulation.as_histories(self.histories, response)
 
     def discrepancies(
         self, values: np.ndarray, rng: np.random.Generator
@@ -168,8 +169,14 @@ class CJS(Model):
         """The Freeman-Tukey statistic of the real m-array and of a replicate, for each draw."""
         trap = self._form.trap
         return {
-            "m-array": cjs_simulation.freeman_tukey(self.histories, self.rows, self._kinds, trap, values, rng)
+            "m-array": simulation.freeman_tukey(self.histories, self.rows, self._kinds, trap, values, rng)
         }
+
+    def behind(self, kind: str | None) -> tuple[dict[str, Any], pd.DataFrame]:
+        rate = self.rates["detection" if kind == "detection" else "survival"]
+        return {rate.name: rate.process}, rate.variables.frame(
+            rate.name, list(rate.formula.variables), *rate.cells
+        )
 
     def query(
         self,
@@ -186,9 +193,9 @@ class CJS(Model):
         gives each row's ``contrast`` with its changed self: "difference", "ratio" or "odds_ratio".
         """
         if new is None and kind is None and against is None and contrast is None:
-            return cjs_predictions.all_estimates(self.rates, by)
+            return predictions.all_estimates(self.rates, by)
         rate = self._kind(kind, {**self.rates, "life_expectancy": self.rates["survival"]})
-        return cjs_predictions.estimates(rate, kind == "life_expectancy", new, by, against, contrast)
+        return predictions.estimates(rate, kind == "life_expectancy", new, by, against, contrast)
 
     def _cheapest_form(self) -> Form:
         trap, unequal = self.rates["detection"].trap, bool((self.histories.intervals != 1).any())
@@ -220,10 +227,10 @@ def _distinct_animals(
 ) -> Histories:
     """Equal animals once. All covariates count, so that models with other formulas have the same units."""
     covariates = histories.covariates.rename(columns=str)
-    animals = cjs_simulation.collapsed(histories, [pd.factorize(each)[0] for _, each in covariates.items()])
+    animals = simulation.collapsed(histories, [pd.factorize(each)[0] for _, each in covariates.items()])
     if len(animals.counts) <= MOST_UNITS:
         return animals
     used = Variables(histories, occasions, age).columns(names) + ([age] if age else [])
     covariates = covariates[list(dict.fromkeys(used))]
     keys = [pd.factorize(each)[0] for _, each in covariates.items()]
-    return cjs_simulation.collapsed(replace(histories, covariates=covariates), keys)
+    return simulation.collapsed(replace(histories, covariates=covariates), keys)

@@ -1,0 +1,1 @@
+"""The Cormack-Jolly-Seber model. `model` ties the rest together."""
