@@ -22,8 +22,10 @@ from bayeseco import compiled
 SCRIPT = """
 import sys
 import bayeseco as be
-fit = be.GLMM("cbind(nbchicks, nbpairs - nbchicks) ~ scale(rain)", be.datasets.load("storks"), "binomial").sample(seed=1)
-print(fit.draws("scale(rain)").mean(), *{"pymc", "pytensor", "arviz", "scipy.stats", "matplotlib"} & set(sys.modules))
+storks = be.datasets.load("storks")
+fit = be.GLMM("cbind(nbchicks, nbpairs - nbchicks) ~ scale(rain)", storks, "binomial").sample(seed=1)
+heavy = {"pymc", "pytensor", "arviz", "scipy.stats", "matplotlib"}
+print(fit.draws("scale(rain)").mean(), *heavy & set(sys.modules))
 """
 
 
@@ -120,7 +122,8 @@ assert not {"pymc", "pytensor", "numba", "arviz"} & set(sys.modules)
 
 
 def test_a_notebook_shows_a_fit_as_a_table():
-    cell = 'import bayeseco as be\nbe.GLMM("eggs ~ breed", be.datasets.load("hens")).sample(seed=1, progress=True)'
+    cell = """import bayeseco as be
+be.GLMM("eggs ~ breed", be.datasets.load("hens")).sample(seed=1, progress=True)"""
     notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell)])
     nbclient.NotebookClient(notebook, timeout=300).execute()
     assert "<th>breed[N]</th>" in notebook.cells[0].outputs[-1].data["text/html"]

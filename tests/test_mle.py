@@ -8,7 +8,7 @@ from scipy import optimize, special, stats
 from simulated import survey
 
 import bayeseco as be
-from bayeseco.inference.laplace import Laplace
+from bayeseco.inference.estimation.laplace import Laplace
 
 SURVEY = survey()
 slow = pytest.mark.slow

@@ -7,7 +7,7 @@ from scipy import special
 from simulated import survey
 
 import bayeseco as be
-from bayeseco.inference.identifiability import unidentified
+from bayeseco.inference.estimation.identifiability import unidentified
 
 SURVEY = survey()
 LAST = ("survival.time[6]", "detection.time[7]")

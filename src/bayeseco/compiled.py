@@ -10,7 +10,6 @@ import functools
 import hashlib
 import importlib.util
 import inspect
-import os
 import shutil
 import sys
 import threading
@@ -18,7 +17,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import platformdirs
+from bayeseco.cache import cache_folder
 
 MODULE = """\
 def entry({arguments}):
@@ -35,11 +34,6 @@ def entry({arguments}):
 """
 _loaded: dict[str, Any] = {}
 _lock = threading.RLock()
-
-
-def cache_folder() -> Path:
-    """``BAYESECO_CACHE_DIR``, or else the user's private cache folder."""
-    return Path(os.environ.get("BAYESECO_CACHE_DIR") or platformdirs.user_cache_dir("bayeseco"))
 
 
 def cached(function: Any, signature: str, *, callback: bool = False) -> Any:

@@ -1,11 +1,12 @@
 """A posterior for one or two parameters by numerical integration."""
 
-import html
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+
+from bayeseco.display import Shown, Table
 
 from ..distributions import Distribution
 from ..errors import ConvergenceWarning, ModelError, suggest, warn
@@ -17,7 +18,7 @@ from .marginal import Marginal, tabulate
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class NumericalPosterior:
+class NumericalPosterior(Shown):
     """The result of :func:`integrate`. ``posterior[name]`` is one parameter's :class:`Marginal`."""
 
     marginals: Mapping[str, Marginal]
@@ -33,15 +34,12 @@ class NumericalPosterior:
         rows = [[each.mean, each.sd, *each.interval(level)] for each in self.marginals.values()]
         return pd.DataFrame(rows, index=list(self.marginals), columns=["mean", "sd", "lower", "upper"])
 
-    def __repr__(self) -> str:
-        table = self.summary().to_string(float_format=lambda value: f"{value:.5g}")
-        return (
-            f"Posterior by numerical integration, with 95% intervals\n{table}\n"
-            f"log marginal likelihood {self.log_marginal_likelihood:.4f}"
-        )
-
-    def _repr_html_(self) -> str:
-        return f"<pre>{html.escape(repr(self))}</pre>"
+    def _parts(self) -> list[str | Table]:
+        return [
+            "Posterior by numerical integration, with 95% intervals",
+            Table(self.summary(), float_format="{:.5g}".format),
+            f"log marginal likelihood {self.log_marginal_likelihood:.4f}",
+        ]
 
 
 def integrate(

@@ -145,7 +145,7 @@ def _fetch(name: str, source: _Source) -> Path:
         )
     import pooch
 
-    from bayeseco.compiled import cache_folder
+    from bayeseco.cache import cache_folder
 
     file = PurePosixPath(source.file).name
     url = f"{source.origin}/{file}"

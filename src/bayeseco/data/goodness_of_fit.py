@@ -3,7 +3,6 @@
 Pradel (1993) split tests 2 and 3 of Burnham et al. (1987) into the four parts used here.
 """
 
-import html
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -13,6 +12,7 @@ import pandas as pd
 from scipy import special
 
 from bayeseco.data.marrays import groups_of, releases
+from bayeseco.display import Shown, Table
 from bayeseco.errors import DataError
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ TESTS = ["3.SR", "3.SM", "2.CT", "2.CL"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class GoodnessOfFit:
+class GoodnessOfFit(Shown):
     """Tests of the model in which survival and detection vary with time, within each group.
 
     Attributes
@@ -65,12 +65,8 @@ class GoodnessOfFit:
             f"c-hat = {self.c_hat:.3f}" + partial * ", from test 2 alone: test 3 needs individual histories"
         )
 
-    def __repr__(self) -> str:
-        return f"{self.table.to_string(float_format='{:.3f}'.format, na_rep='')}\n{self._verdict()}"
-
-    def _repr_html_(self) -> str:
-        table = self.table.to_html(float_format="{:.3f}".format, na_rep="")
-        return f"{table}<p>{html.escape(self._verdict())}</p>"
+    def _parts(self) -> list[str | Table]:
+        return [Table(self.table, float_format="{:.3f}".format, na_rep=""), self._verdict()]
 
 
 def run_tests(histories: "Histories", by: str | Sequence[str] | None) -> GoodnessOfFit:

@@ -1,6 +1,5 @@
 """Encounter histories: which marked animals were seen on which occasions."""
 
-import html
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -12,11 +11,12 @@ from numpy.typing import ArrayLike
 from bayeseco.data import history_fields, history_layouts, history_subsets, marrays
 from bayeseco.data.goodness_of_fit import GoodnessOfFit, run_tests
 from bayeseco.data.tables import as_frame
+from bayeseco.display import Shown, Table
 from bayeseco.errors import DataError, listed
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Histories:
+class Histories(Shown):
     """Validated encounter histories, from `read_histories` or one of the ``from_`` methods.
 
     Attributes
@@ -237,8 +237,5 @@ class Histories:
             lines.append(f"Covariates: {listed(self.covariates.columns, 12)}")
         return "\n".join(lines)
 
-    def __repr__(self) -> str:
-        return f"{self._heading()}\n{self.summary().to_string(max_rows=40)}"
-
-    def _repr_html_(self) -> str:
-        return f"<pre>{html.escape(self._heading())}</pre>{self.summary().to_html(max_rows=40)}"
+    def _parts(self) -> list[str | Table]:
+        return [self._heading(), Table(self.summary(), max_rows=40)]

@@ -1,6 +1,5 @@
 """Estimates and predictions that allow for not knowing which model is right."""
 
-import html
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +9,7 @@ import pandas as pd
 from scipy import special
 
 from bayeseco.diagnostics import stacking_weights
+from bayeseco.display import Shown, Table
 from bayeseco.distributions import checks
 from bayeseco.errors import ModelError
 from bayeseco.inference.comparison import scored
@@ -20,7 +20,7 @@ DRAWS = 4000  # Of the mixture, shared out among the fits by their weights.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Average:
+class Average(Shown):
     """Models with their ``weights``, from `average`. ``method`` says where the weights came from."""
 
     models: Mapping[str, Any]
@@ -93,15 +93,13 @@ class Average:
         ]
         return [*np.ravel(_moments(figures, weights)), *interval(np.concatenate(draws), level)]
 
-    def __repr__(self) -> str:
-        parts = [f"Average by {self.method} weights", self.weights.round(3).to_string(header=False)]
+    def _parts(self) -> list[str | Table]:
+        weights = Table(self.weights.round(3).to_frame(), header=False)
         try:
-            return "\n".join([*parts, "", self.summary().to_string(float_format="{:.4g}".format)])
+            estimates: str | Table = Table(self.summary(), float_format="{:.4g}".format)
         except ModelError as error:
-            return "\n".join([*parts, "", str(error)])
-
-    def _repr_html_(self) -> str:
-        return f"<pre>{html.escape(repr(self))}</pre>"
+            estimates = str(error)
+        return [f"Average by {self.method} weights", weights, "", estimates]
 
 
 def average(

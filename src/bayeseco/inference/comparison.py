@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayeseco.diagnostics import Criterion, akaike_weights, difference_se
+from bayeseco.display import Uncut
 from bayeseco.errors import ConvergenceWarning, ModelError, listed, suggest, warn
 from bayeseco.inference.fit import Fit
 from bayeseco.likelihood import Estimate
@@ -38,7 +39,7 @@ def compare(
     ['eggs ~ breed', 'eggs ~ 1']
     """
     table, _ = scored(models, criterion, c_hat, options)
-    return table.sort_values("difference", kind="stable")
+    return Uncut(table.sort_values("difference", kind="stable"))
 
 
 def scored(

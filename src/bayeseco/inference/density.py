@@ -189,7 +189,7 @@ class Target:
             )
         totals, results = np.empty(len(positions)), np.empty((len(positions), width))
         signature = "void(int64, int64, int64, float64[:, ::1], float64[:, ::1], float64[::1])"
-        positions = np.require(positions, float, "CW")
+        positions = np.require(positions, float, ["C", "W"])
         compiled.cached(posterior.for_each, signature)(
             self.function, self.problem, size, positions, results, totals
         )

@@ -11,7 +11,8 @@ import pandas as pd
 
 from bayeseco import diagnostics
 from bayeseco.errors import ModelError, listed
-from bayeseco.inference import checks, cross_validation, findings, simulation, units, variance
+from bayeseco.inference import cross_validation, simulation, units
+from bayeseco.inference.checking import checks, findings, variance
 from bayeseco.inference.cross_validation import CrossValidation
 from bayeseco.inference.ops import NUMPY
 from bayeseco.inference.rows import Rows

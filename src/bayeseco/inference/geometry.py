@@ -30,12 +30,12 @@ def whitened(density: Density) -> Target:
 
     if density.gaussian and centre[density.noise] < np.log(EXACT * values[density.noise]):
         raise DataError(
-            "The model fits the data exactly, which leaves no residuals to estimate sigma from. Check that no "
-            "predictor or grouping factor is the response in another form."
+            "The model fits the data exactly, which leaves no residuals to estimate sigma from. Check that "
+            "no predictor or grouping factor is the response in another form."
         )
     # The finest block is already independent of the rest. Coarser ones are so only roughly.
-    extra = np.cumsum([0, *(placed.block.size for placed in density.blocks[:-1])])
-    extra = extra[extra <= MOST_DENSE].max() if density.n_dense == len(values) else 0
+    ends = np.cumsum([0, *(placed.block.size for placed in density.blocks[:-1])])
+    extra = int(ends[ends <= MOST_DENSE].max()) if density.n_dense == len(values) else 0
     centre, wider = np.pad(centre, (0, extra)), np.eye(len(centre) + extra)
     wider[: len(whitening), : len(whitening)] = whitening
     # A wide difference sees the bulk of a skewed posterior, not just its tip.

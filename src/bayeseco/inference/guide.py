@@ -56,4 +56,5 @@ def spectra(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     size = np.sqrt(np.abs(np.diagonal(matrices, axis1=1, axis2=2)))
     size = np.where(size > 0, size, 1.0)
     unit = matrices / (size[:, :, None] * size[:, None, :])
-    return size, *((unit[:, 0], np.ones(unit.shape)) if size.shape[1] == 1 else np.linalg.eigh(unit))
+    values, axes = (unit[:, 0], np.ones(unit.shape)) if size.shape[1] == 1 else np.linalg.eigh(unit)
+    return size, values, axes

@@ -12,7 +12,7 @@ from pytensor.link.numba.dispatch import basic
 from pytensor.tensor.elemwise import Elemwise
 
 from bayeseco.errors import ModelError
-from bayeseco.inference.kernels import vector_math
+from bayeseco.inference.kernels import memory, vector_math
 
 BEFORE_FUSION = 48.9  # A place in PyTensor's order of rewrites, after those that recognise functions.
 INLINED = {"forceinline": True, "error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
@@ -33,7 +33,7 @@ def jitted(inputs: list[Any], outputs: list[Any]) -> Any:
     """Loops use vector instructions only if everything in them is inlined, down to the logarithms."""
 
     def inlining(*arguments: Any, **options: Any) -> Any:
-        return numba.njit(*arguments, **options | INLINED)
+        return memory.njit(*arguments, **options | INLINED)
 
     mode = get_mode("NUMBA").register((in2out(_use_vector_math), BEFORE_FUSION))
     # PyTensor's own cache would mix these functions up with those that it compiles for others.

@@ -56,7 +56,7 @@ def _effects(model: Any, scalars: dict[str, np.ndarray], rng: np.random.Generato
     weights = np.full(len(free), -np.inf)
     for _ in range(1 if density.gaussian else METROPOLIS_STEPS):
         proposed = rng.standard_normal(normals.shape)
-        proposed_weights = target(np.hstack([free, proposed]))[0] + np.vecdot(proposed, proposed) / 2
-        accepted = proposed_weights + rng.exponential(size=len(free)) > weights
+        proposed_weights = target(np.hstack([free, proposed]))[0] + np.sum(proposed**2, axis=1) / 2
+        accepted = np.greater(proposed_weights + rng.exponential(size=len(free)), weights)
         normals[accepted], weights[accepted] = proposed[accepted], proposed_weights[accepted]
     return target.expand(np.hstack([free, normals]))[1][:, density.blocks[0].effects]

@@ -1,6 +1,5 @@
 """The result of maximising a likelihood."""
 
-import html
 import math
 from dataclasses import dataclass
 
@@ -9,6 +8,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import special
 
+from bayeseco.display import Shown, Table
+
 from ..distributions import checks
 from ..errors import ModelError, suggest
 from ..optimiser.objective import Objective
@@ -16,7 +17,7 @@ from .profile import Profile
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Estimate:
+class Estimate(Shown):
     """Maximum-likelihood estimates. ``estimate[name]`` is one of them.
 
     Attributes
@@ -150,20 +151,15 @@ class Estimate:
         """A few words to print beside some parameters, by name."""
         return {}
 
-    def __repr__(self) -> str:
+    def _parts(self) -> list[str | Table]:
         count = f"{self.n_parameters} parameter{'s' * (self.n_parameters != 1)}"
         aicc = "AICc needs n=" if self.n_observations is None else f"AICc {self.aicc:.2f}"
         table, marks = self.summary(), self._marks()
         if marks:
             table["note"] = [marks.get(name, "") for name in self.names]
-        return "\n".join(
-            [
-                self._heading(),
-                table.to_string(float_format=lambda value: f"{value:.5g}", index_names=False),
-                f"log-likelihood {self.log_likelihood:.3f}, {count}, AIC {self.aic:.2f}, {aicc}",
-                *self.notes,
-            ]
-        )
-
-    def _repr_html_(self) -> str:
-        return f"<pre>{html.escape(repr(self))}</pre>"
+        return [
+            self._heading(),
+            Table(table, float_format="{:.5g}".format, index_names=False),
+            f"log-likelihood {self.log_likelihood:.3f}, {count}, AIC {self.aic:.2f}, {aicc}",
+            *self.notes,
+        ]

@@ -143,9 +143,7 @@ class GLMM(Model):
         if self.family.support in (*COUNTS, "binary") and (
             how := separation(design, self.data, self.rows.data)
         ):
-            lines.append(
-                f"Separation: {how}. The data bound some coefficients on one side, and the priors on the other."
-            )
+            lines.append(f"Separation: {how}. Only the priors keep some coefficients finite.")
         return "\n".join(lines)
 
     def log_likelihood(self, xp: Any, eta: Arrays, data: Arrays) -> Any:

@@ -76,7 +76,7 @@ class Model:
 
     def mle(self: Any) -> Any:
         """Maximum likelihood, with group effects integrated out. Priors play no part."""
-        from bayeseco.inference.mle import mle
+        from bayeseco.inference.estimation.mle import mle
 
         return mle(self)
 

@@ -129,7 +129,7 @@ def linear(
     slopes = [name for name in design.names if name != "Intercept"]
     for_all = priors.find(*classes, kind=Distribution | Horseshoe) if slopes else None
     horseshoe = for_all if isinstance(for_all, Horseshoe) else None
-    coefficients, given, members, sizes = [], [], [], _sizes(design)
+    coefficients, given, members, sizes = list[Scalar](), [], [], _sizes(design)
     for name, share, size, is_mixed in zip(design.names, in_constant, sizes, mixed, strict=True):
         prior = (
             Normal(share * location, abs(share) * intercept_width * scale)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayeseco.data.tables import as_frame
+from bayeseco.display import Shown, Table
 from bayeseco.errors import DataError, DataWarning, ModelError, listed, suggest, warn
 from bayeseco.formula import complete_rows
 from bayeseco.networks import search
@@ -18,7 +19,7 @@ from bayeseco.networks.variables import describe, with_text_names
 FEWEST_ROWS = 4
 
 
-class AdditiveNetwork:
+class AdditiveNetwork(Shown):
     """A network in which each variable is a Gaussian, binary or Poisson regression on its parents.
 
     Parameters
@@ -149,10 +150,11 @@ class AdditiveNetwork:
                     bound.setdefault(frozenset([child, *parents.tolist()]), (child, np.sort(parents)))
         return tuple(self._scores.relation(*each) for each in bound.values())
 
-    def __repr__(self) -> str:
+    def _parts(self) -> list[str | Table]:
         space = self._space
         banned = int((~space.allowed).sum()) - len(space.nodes)
-        return (
+        heading = (
             f"Additive network: {len(space.nodes)} nodes, {len(self._data):,} rows, {banned} arcs banned, "
-            f"{space.required.sum()} retained\n\n{self.coding.to_string(index_names=False)}"
+            f"{space.required.sum()} retained"
         )
+        return [heading, "", Table(self.coding, index_names=False)]

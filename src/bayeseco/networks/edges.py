@@ -77,7 +77,7 @@ def projected(fit: Fit, varying: np.ndarray, loss: float) -> np.ndarray:
         return gram - gram[:, kept] @ np.linalg.solve(gram[np.ix_(kept, kept)], gram[kept])
 
     def divergence(kept: np.ndarray) -> float:
-        typical = np.vecdot(coefficients, unexplained(kept) @ coefficients, axis=0)
+        typical = np.vecdot(coefficients.T, coefficients.T @ unexplained(kept))
         return (
             np.mean(np.log1p((typical + np.tensordot(covariance, unexplained(kept & personal))) / noise)) / 2
         )

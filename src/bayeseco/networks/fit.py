@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from bayeseco.data.tables import as_frame
+from bayeseco.display import Shown, Table
 from bayeseco.errors import ModelError
 from bayeseco.inference.fit import Fit
 from bayeseco.networks import graphs
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class NetworkFit:
+class NetworkFit(Shown):
     """One ``Fit`` for each node that has a regression, and the arcs that they estimate.
 
     Attributes
@@ -78,15 +79,21 @@ class NetworkFit:
 
         storage.save(self, path)
 
-    def __repr__(self) -> str:
+    def _parts(self) -> list[str | Table]:
         unsettled = [
             f"{name}: {fit.convergence_problem()}" for name, fit in self.nodes.items() if not fit.converged
         ]
         arcs = self._printed_arcs()
-        table = arcs.to_string(index=False, float_format="{:.3g}".format) if len(arcs) else "No arcs."
-        return "\n\n".join(
-            [self._heading(), table, "\n".join(unsettled) or "The chains of every node have converged."]
+        table: str | Table = (
+            Table(arcs, index=False, float_format="{:.3g}".format) if len(arcs) else "No arcs."
         )
+        return [
+            self._heading(),
+            "",
+            table,
+            "",
+            "\n".join(unsettled) or "The chains of every node have converged.",
+        ]
 
     def _heading(self) -> str:
         return f"Network of {len(self.variables)} nodes and {len(self.arcs)} arcs"

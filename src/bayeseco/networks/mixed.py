@@ -122,7 +122,8 @@ class MixedEffectsNetwork:
         kept = options.get("targets", found["targets"])
         families = {name: family for name, family in found["families"].items() if name in kept}
         families |= options.pop("families", None) or {}
-        return cls(data, group=group, **found | options | {"families": families})
+        found |= options | {"families": families}
+        return cls(data, group=group, **found)
 
     def sample(
         self,

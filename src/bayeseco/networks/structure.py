@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from bayeseco.data.tables import as_frame
+from bayeseco.display import Shown, Table
 from bayeseco.distributions.checks import tail
 from bayeseco.errors import ModelError
 from bayeseco.networks import checks, graphs, prediction
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Structure:
+class Structure(Shown):
     """The arcs of an additive network, from ``AdditiveNetwork.search``.
 
     Attributes
@@ -202,7 +203,7 @@ class Structure:
 
         return refit(self, self.group if group is None else group, checked_seed(seed), **settings)
 
-    def __repr__(self) -> str:
+    def _parts(self) -> list[str | Table]:
         names, coding = self.space.nodes, self.space.coding()
         coding.insert(1, "parents", [", ".join(names[node] for node in each) for each in self._joint.parents])
         found = "Proven best" if self.exact else "From a heuristic search, so not proven best,"
@@ -214,7 +215,7 @@ class Structure:
             f"{found} with at most {self.max_parents} parent{'s' * (self.max_parents != 1)} for a node.",
             *(f"Left out, as an exact relation: {relation}" for relation in self.relations[:10]),
         ]
-        return "\n".join([*lines, "", coding.to_string(index_names=False)])
+        return ["\n".join(lines), "", Table(coding, index_names=False)]
 
     @cached_property
     def _scores(self) -> LocalScores:

@@ -11,10 +11,11 @@ from matplotlib.ticker import MaxNLocator
 
 from bayeseco.diagnostics.residuals import Statistic
 from bayeseco.errors import ModelError
-from bayeseco.inference import checks, simulation, units
-from bayeseco.inference.findings import Finding
+from bayeseco.inference import simulation, units
+from bayeseco.inference.checking import checks
+from bayeseco.inference.checking.findings import Finding
+from bayeseco.inference.checking.misfit import Scatter
 from bayeseco.inference.fit import Fit, Seed
-from bayeseco.inference.misfit import Scatter
 from bayeseco.plots import style
 
 MEASURES = {

@@ -1,7 +1,6 @@
 """Draws from a posterior distribution, and what is reported about them."""
 
 import dataclasses
-import html
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -9,6 +8,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
+
+from bayeseco.display import Shown, Table
 
 from ..diagnostics.convergence import (
     DIVERGENT_LIMIT,
@@ -48,7 +49,7 @@ def summarised(labels: pd.DataFrame, blocks: Iterable[np.ndarray], level: float)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Posterior:
+class Posterior(Shown):
     """Named draws from a posterior distribution.
 
     A subclass is declared with ``@dataclass(frozen=True, eq=False, repr=False, kw_only=True)``, and may
@@ -184,14 +185,8 @@ class Posterior:
             groups["sample_stats"] = xarray.Dataset({"diverging": (axes, self.divergent.copy())}, coords)
         return xarray.DataTree.from_dict(groups)
 
-    def __repr__(self) -> str:
-        table = self._printed_table().to_string(index_names=False)
-        return "\n\n".join(part for part in (self._heading(), table, self._footing()) if part)
-
-    def _repr_html_(self) -> str:
-        heading = f"<pre>{html.escape(self._heading())}</pre>" if self._heading() else ""
-        table = self._printed_table().to_html(index_names=False, border=0)
-        return f"<div>{heading}{table}<p>{html.escape(self._footing())}</p></div>"
+    def _parts(self) -> list[str | Table]:
+        return [self._heading(), "", Table(self._printed_table(), index_names=False), "", self._footing()]
 
     def _heading(self) -> str:
         """Plain text to print above the table."""

@@ -2,13 +2,15 @@
 
 from typing import Any
 
+import numba.extending
 import numpy as np
 from llvmlite import ir
-from numba import carray, njit, types
+from numba import carray, types
 from numba.core import cgutils
-from numba.extending import intrinsic as typed_intrinsic
 
-intrinsic: Any = typed_intrinsic  # Its stub counts the typing context as an argument.
+# Numba's stubs lack some options, and count an intrinsic's typing context as an argument.
+njit: Any = numba.njit
+intrinsic: Any = numba.extending.intrinsic
 
 # Sums may be reordered, which lets loops use vector instructions. NaN and infinity keep their meaning.
 OPTIONS: dict[str, Any] = {

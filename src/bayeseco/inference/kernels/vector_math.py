@@ -8,9 +8,8 @@ import math
 from typing import Any
 
 import numpy as np
-from numba import njit
 
-from bayeseco.inference.kernels.memory import OPTIONS
+from bayeseco.inference.kernels.memory import OPTIONS, njit
 
 # No reordering here: the low-order corrections would be optimised away.
 inlined: Any = njit(**OPTIONS | {"fastmath": {"contract"}}, forceinline=True)

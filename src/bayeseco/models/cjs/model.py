@@ -150,7 +150,7 @@ class CJS(Model):
     @cached_property
     def unidentified(self: Any) -> tuple[str, ...]:
         """Parameters that the data cannot tell apart, such as the last survival and detection by time."""
-        from bayeseco.inference.identifiability import unidentified
+        from bayeseco.inference.estimation.identifiability import unidentified
 
         return unidentified(self)
 

@@ -7,7 +7,7 @@ estimate on a bound is identified.
 
 import numpy as np
 
-from bayeseco.inference.coordinates import Coordinates
+from bayeseco.inference.estimation.coordinates import Coordinates
 from bayeseco.inference.ops import NUMPY
 from bayeseco.inference.protocol import Model
 from bayeseco.inference.rows import Rows

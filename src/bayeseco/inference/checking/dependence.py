@@ -8,10 +8,10 @@ import pandas as pd
 from bayeseco.diagnostics.residuals import Residuals, likeness
 from bayeseco.errors import DataError
 from bayeseco.inference import units
-from bayeseco.inference.findings import Finding
-from bayeseco.inference.misfit import LEVEL
+from bayeseco.inference.checking.findings import Finding
+from bayeseco.inference.checking.misfit import LEVEL
+from bayeseco.inference.checking.replicates import replicate
 from bayeseco.inference.reduction import distinct
-from bayeseco.inference.replicates import replicate
 
 if TYPE_CHECKING:
     from bayeseco.inference.fit import Fit

@@ -14,8 +14,8 @@ from typing import Any
 
 import numpy as np
 
-from bayeseco.inference.coordinates import Coordinates
 from bayeseco.inference.density import Density
+from bayeseco.inference.estimation.coordinates import Coordinates
 from bayeseco.inference.process import pieces
 from bayeseco.inference.protocol import Model
 

@@ -8,10 +8,10 @@ from itertools import compress
 import numpy as np
 
 from bayeseco.errors import BayesecoWarning, ConvergenceWarning, ModelError, listed, warn
-from bayeseco.inference.coordinates import Coordinates
-from bayeseco.inference.estimate import ModelEstimate
-from bayeseco.inference.identifiability import redundancy
-from bayeseco.inference.laplace import Laplace
+from bayeseco.inference.estimation.coordinates import Coordinates
+from bayeseco.inference.estimation.estimate import ModelEstimate
+from bayeseco.inference.estimation.identifiability import redundancy
+from bayeseco.inference.estimation.laplace import Laplace
 from bayeseco.inference.protocol import Model
 from bayeseco.optimiser.ascent import Peak, ascend
 

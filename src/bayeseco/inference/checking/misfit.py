@@ -9,8 +9,8 @@ import pandas as pd
 from bayeseco.diagnostics import residuals
 from bayeseco.diagnostics.residuals import Pearson, Residuals, Statistic
 from bayeseco.inference import units
-from bayeseco.inference.findings import Finding
-from bayeseco.inference.replicates import DRAWS, SETS, Replicates, replicate
+from bayeseco.inference.checking.findings import Finding
+from bayeseco.inference.checking.replicates import DRAWS, SETS, Replicates, replicate
 
 if TYPE_CHECKING:
     from bayeseco.inference.fit import Fit

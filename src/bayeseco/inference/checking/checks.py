@@ -9,8 +9,9 @@ import pandas as pd
 from bayeseco import diagnostics
 from bayeseco.diagnostics.sensitivity import power_scaling
 from bayeseco.errors import ModelError, listed
-from bayeseco.inference import dependence, misfit, units
-from bayeseco.inference.findings import Finding
+from bayeseco.inference import units
+from bayeseco.inference.checking import dependence, misfit
+from bayeseco.inference.checking.findings import Finding
 from bayeseco.inference.process import Scalar
 
 if TYPE_CHECKING:

@@ -10,8 +10,8 @@ from scipy import special
 
 from bayeseco.distributions import checks
 from bayeseco.errors import warn
-from bayeseco.inference.laplace import Laplace
-from bayeseco.inference.wald import Directions
+from bayeseco.inference.estimation.laplace import Laplace
+from bayeseco.inference.estimation.wald import Directions
 from bayeseco.likelihood import Estimate
 from bayeseco.likelihood.profile import Profile
 from bayeseco.optimiser.ascent import Peak

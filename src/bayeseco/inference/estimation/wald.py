@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from bayeseco.inference.laplace import Laplace
+from bayeseco.inference.estimation.laplace import Laplace
 from bayeseco.inference.protocol import Query
 from bayeseco.inference.rows import Arrays
 from bayeseco.optimiser.ascent import Peak

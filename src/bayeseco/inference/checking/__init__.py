@@ -1,0 +1,1 @@
+"""What `Fit.check`, `Fit.r2` and `Fit.variance_shares` compute."""

@@ -1,0 +1,1 @@
+"""Maximum likelihood for any model, with group effects integrated out."""
