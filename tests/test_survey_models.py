@@ -102,7 +102,7 @@ def test_simulated_histories_have_the_probability_that_the_likelihood_gives(kind
     values, rng = [0.7, 0.4, 2][: len(model.rows.names)], np.random.default_rng(1)
     drawn = at(model, lambda *each: model.random(*each, rng), values, 20_000)
     chance = np.exp(at(model, lambda *each: model.log_likelihood(NUMPY, *each), values)[0])
-    share = (drawn == model.observed).all(axis=-1).mean(axis=0)
+    share = (drawn == np.nan_to_num(model.observed)).all(axis=-1).mean(axis=0)
     assert np.all(np.abs(share - chance) < 4 * np.sqrt(chance / 20_000))
 
 

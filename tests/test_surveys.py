@@ -25,7 +25,7 @@ def shuffled(table, seed=0):
 
 def assert_aligned(model):
     abundance, detection = (model.rows.processes[name].matrix for name in ("abundance", "detection"))
-    np.testing.assert_array_equal(model.observed, Y.fillna(0))
+    np.testing.assert_array_equal(model.observed, Y)
     np.testing.assert_array_equal(model.rows.data["trials"], MADE)
     np.testing.assert_allclose(abundance[:, 1], SITES["forest"])
     np.testing.assert_allclose(detection[MADE][:, 1], WIND.to_numpy()[MADE])
@@ -174,6 +174,6 @@ def test_refusals(message):
 
 def test_occupancy_takes_truth_values_but_no_counts():
     seen = (Y > 0).astype("boolean").mask(Y.isna())
-    np.testing.assert_array_equal(be.Occupancy(seen).observed, Y > 0)
+    np.testing.assert_array_equal(be.Occupancy(seen).observed, Y.clip(0, 1))
     with pytest.raises(be.DataError, match="0 or 1 .for counts use NMixture"):
         be.Occupancy(Y)

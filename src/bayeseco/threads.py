@@ -1,9 +1,14 @@
-"""Keep BLAS on one thread during a fit."""
+"""Use the cores for our own work, and keep BLAS off them."""
 
 import functools
+import itertools
+import os
 import threading
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
@@ -29,3 +34,18 @@ def one_thread() -> Iterator[None]:
             _users -= 1
             if not _users:
                 _limit.close()
+
+
+def mapped(function: Callable[[Any], Any], blocks: Iterable[Any]) -> list[Any]:
+    """``map`` for NumPy work on large blocks. They are made in order, and only a few are held at once."""
+    blocks, workers = iter(blocks), min(os.cpu_count() or 1, 4)
+    first = list(itertools.islice(blocks, 2))
+    if len(first) < 2:
+        return [function(block) for block in first]
+    results, running = [], deque[Future]()
+    with one_thread(), ThreadPoolExecutor(workers) as pool:
+        for block in itertools.chain(first, blocks):
+            running.append(pool.submit(function, block))
+            if len(running) > workers:
+                results.append(running.popleft().result())
+        return results + [each.result() for each in running]

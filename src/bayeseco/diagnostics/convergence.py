@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from ..errors import ModelError
+from ..threads import mapped
 
 MOST_R_HAT = 1.01
 LEAST_ESS = 400
@@ -47,9 +48,8 @@ def diagnose(draws: np.ndarray) -> Convergence:
     found = np.full((3, len(rows)), np.nan)
     if length >= LEAST_DRAWS:
         step = max(1, BLOCK // (chains * length))
-        with np.errstate(divide="ignore", invalid="ignore"):
-            for first in range(0, len(rows), step):
-                found[:, first : first + step] = _diagnose_block(rows[first : first + step])
+        blocks = (rows[first : first + step] for first in range(0, len(rows), step))
+        found = np.hstack([found[:, :0], *mapped(_diagnose_block, blocks)])
     return Convergence(*found.reshape(3, *draws.shape[:-2]))
 
 
@@ -68,6 +68,7 @@ def autocorrelation(draws: np.ndarray) -> np.ndarray:
         return products / products[..., :1]
 
 
+@np.errstate(divide="ignore", invalid="ignore")
 def _diagnose_block(draws: np.ndarray) -> np.ndarray:
     count, chains, length = draws.shape
     half = length // 2

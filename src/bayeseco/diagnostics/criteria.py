@@ -1,7 +1,7 @@
 """WAIC and leave-one-out cross-validation (Vehtari, Gelman and Gabry 2017), a few observations at a time."""
 
 import dataclasses
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from scipy.special import logsumexp
 
 from ..errors import ModelError
+from ..threads import mapped
 from .pareto import body_length, pareto_limit, smooth_tail
 from .weights import frequencies
 
@@ -195,28 +196,38 @@ def _by_observation(
     blocks: Iterable[np.ndarray], terms: Callable[[np.ndarray], list[np.ndarray]]
 ) -> tuple[np.ndarray, int]:
     """Apply ``terms`` to private copies (observation, draw), and join its results."""
-    found, done, draws = [], 0, 0
+    sizes: list[int] = []
+
+    def of_part(part: tuple[int, np.ndarray]) -> np.ndarray:
+        rows = part[1].transpose(2, 0, 1).astype(float, order="C").reshape(-1, sizes[0])
+        if not (finite := np.isfinite(rows).all(axis=1)).all():
+            raise ModelError(
+                f"The log-likelihood of observation {part[0] + finite.argmin()} (counting from 0) is not "
+                "finite in some draws. Check that the model allows its value."
+            )
+        return np.array(terms(rows))
+
+    found = mapped(of_part, _parts(blocks, sizes))
+    if not found:
+        raise ModelError("There are no log-likelihoods. Give at least one observation, in unused blocks.")
+    return np.hstack(found), sizes[0]
+
+
+def _parts(blocks: Iterable[np.ndarray], sizes: list[int]) -> Iterator[tuple[int, np.ndarray]]:
+    """Small blocks, each after the number of observations before it. Notes their draws in ``sizes``."""
+    done = 0
     for block in _each(blocks):
         size = block.shape[0] * block.shape[1] if block.ndim == 3 else 0
-        if size < 2 or draws not in (0, size):
+        sizes.append(size)
+        if size < 2 or size != sizes[0]:
             raise ModelError(
                 "Each block of log-likelihoods must be an array (chain, draw, observation) with the same "
                 f"draws, at least two, but one has shape {block.shape}."
             )
-        draws, step = size, max(1, BLOCK // size)
+        step = max(1, BLOCK // size)
         for first in range(0, block.shape[2], step):
-            part = block[..., first : first + step].transpose(2, 0, 1)
-            rows = part.astype(float, order="C").reshape(-1, draws)
-            if not (finite := np.isfinite(rows).all(axis=1)).all():
-                raise ModelError(
-                    f"The log-likelihood of observation {done + finite.argmin()} (counting from 0) is not "
-                    "finite in some draws. Check that the model allows its value."
-                )
-            found.append(np.array(terms(rows)))
-            done += len(rows)
-    if not found:
-        raise ModelError("There are no log-likelihoods. Give at least one observation, in unused blocks.")
-    return np.hstack(found), draws
+            yield done + first, block[..., first : first + step]
+        done += block.shape[2]
 
 
 def _log_mean_density(rows: np.ndarray) -> np.ndarray:

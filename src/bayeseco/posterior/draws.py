@@ -20,6 +20,7 @@ from ..diagnostics.convergence import (
     sorted_quantile,
 )
 from ..errors import ModelError, listed, suggest
+from ..threads import mapped
 from .deriving import apply
 from .printing import as_text
 
@@ -43,7 +44,7 @@ def interval(draws: np.ndarray, level: float) -> np.ndarray:
 
 def summarised(labels: pd.DataFrame, blocks: Iterable[np.ndarray], level: float) -> pd.DataFrame:
     """The labels with each row's ``mean``, ``lower`` and ``upper``, from blocks of (draw, some rows)."""
-    parts = [np.vstack([block.mean(axis=0), interval(block.T, level)]) for block in blocks]
+    parts = mapped(lambda block: np.vstack([block.mean(axis=0), interval(block.T, level)]), blocks)
     mean, lower, upper = np.hstack([np.empty((3, 0)), *parts])
     return labels.assign(mean=mean, lower=lower, upper=upper)
 
