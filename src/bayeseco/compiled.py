@@ -16,6 +16,7 @@ import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 from bayeseco.cache import cache_folder
 
@@ -75,20 +76,27 @@ def _contents(folder: Path) -> str:
 
 
 def _read(folder: Path, signature: str, callback: bool) -> Any | None:
+    from numba.core.compiler_lock import global_compiler_lock
+    from numba.core.registry import cpu_target
+    from numba.core.runtime import rtsys
+
     try:
         # Damaged machine code could crash or give wrong numbers, so it is never loaded.
         if (folder / "checksum").read_text() == _contents(folder):
-            return _compile(_entry(folder, None), signature, callback, cache=True)
+            # Numba would first set up its whole compiler, which takes longer than most fits. The code needs
+            # only its memory runtime.
+            rtsys.initialize(cpu_target.target_context)
+            with global_compiler_lock, mock.patch.object(cpu_target.target_context, "refresh"):
+                return _compile(_entry(folder, None), signature, callback, cache=True)
     except Exception:  # Whatever is wrong with a cache entry, compiling again mends it.
         pass
     return None
 
 
 def _write(folder: Path, build: Callable[[], Any], signature: str, callback: bool) -> Any:
-    from unittest import mock
-
     from filelock import FileLock
     from numba.core.compiler import CompileResult
+    from numba.core.compiler_lock import global_compiler_lock
     from numba.core.sigutils import normalize_signature
 
     arguments = ", ".join(f"a{index}" for index in range(len(normalize_signature(signature)[0])))
@@ -105,7 +113,7 @@ def _write(folder: Path, build: Callable[[], Any], signature: str, callback: boo
             entry = _entry(folder, build())
             # Numba would note each callee's module and import them all on loading, PyTensor among them.
             # Only code that handles Python objects needs them.
-            with mock.patch.object(CompileResult, "_find_referenced_environments", return_value=[]):
+            with global_compiler_lock, mock.patch.object(CompileResult, "_find_referenced_environments", return_value=[]):
                 kernel = _compile(entry, signature, callback, cache=True)
             (folder / "checksum").write_text(_contents(folder))
             return kernel

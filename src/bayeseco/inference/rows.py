@@ -110,9 +110,12 @@ def _effects(
 
 
 def _predictor(process: Process, coefficients: np.ndarray, effects: list[np.ndarray | None]) -> np.ndarray:
-    total = process.matrix @ coefficients + process.offset[..., None]
+    total = process.matrix @ coefficients
+    if process.offset.any():
+        total += process.offset[..., None]
     for block, own in zip(process.blocks, effects, strict=True):
         if own is not None:
             for column in range(block.width):
-                total += block.matrix[..., column, None] * own[column][block.index]
+                effect, covariate = own[column][block.index], block.matrix[..., column, None]
+                total += effect if (covariate == 1).all() else np.multiply(effect, covariate, out=effect)
     return np.moveaxis(total, -1, 0)
