@@ -4,6 +4,7 @@ import pytest
 from scipy import special
 
 from bayeseco.inference.kernels import vector_math
+from bayeseco.inference.ops import NUMPY
 
 RNG = np.random.default_rng(0)
 POSITIVE = np.concatenate([10 ** RNG.uniform(-320, 300, 5000), RNG.uniform(0, 30, 5000), [1, 2, 10]])
@@ -30,3 +31,10 @@ def test_it_matches_the_library(name, exact, points, floor):
     with np.errstate(all="ignore"):
         ours = numba.vectorize(lambda x: function(x))(points)
         np.testing.assert_allclose(ours, exact(points), rtol=2e-15, atol=floor)
+
+
+@pytest.mark.parametrize("name", ["expit", "log_expit", "gammaln"])
+def test_the_array_versions_match_scipy_in_any_layout(name):
+    points = np.random.default_rng(1).uniform(0 if name == "gammaln" else -800, 800, (40, 30, 20))
+    for view in (points, points.T, points.swapaxes(0, 1)[::-1], np.broadcast_to(points[:1], points.shape)):
+        np.testing.assert_allclose(getattr(NUMPY, name)(view), getattr(special, name)(view), 1e-14, 2e-14)

@@ -113,7 +113,10 @@ def _write(folder: Path, build: Callable[[], Any], signature: str, callback: boo
             entry = _entry(folder, build())
             # Numba would note each callee's module and import them all on loading, PyTensor among them.
             # Only code that handles Python objects needs them.
-            with global_compiler_lock, mock.patch.object(CompileResult, "_find_referenced_environments", return_value=[]):
+            with (
+                global_compiler_lock,
+                mock.patch.object(CompileResult, "_find_referenced_environments", return_value=[]),
+            ):
                 kernel = _compile(entry, signature, callback, cache=True)
             (folder / "checksum").write_text(_contents(folder))
             return kernel

@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from bayeseco import compiled
+
 SAME_IN_BOTH = [
     "exp",
     "log",
@@ -26,11 +28,34 @@ SAME_IN_BOTH = [
     "logaddexp",
 ]
 
+MANY = 10_000  # Numbers enough to repay loading a kernel.
+
+
+# SciPy's versions of the next three take one number at a time, and are several times slower.
+def _expit(x: Any) -> Any:
+    with np.errstate(over="ignore"):
+        return 1 / (1 + np.exp(-x))
+
+
+def _log_expit(x: Any) -> Any:
+    return np.minimum(x, 0) - np.log1p(np.exp(-np.abs(x)))
+
+
+def _gammaln(x: Any) -> Any:
+    if np.size(x) < MANY:
+        return special.gammaln(x)
+    from bayeseco.inference.kernels.vector_math import gammaln_in_place
+
+    values = np.array(x, dtype=float, order="K")
+    compiled.cached(gammaln_in_place, "void(float64[::1])")(values.ravel(order="K"))
+    return values
+
+
 NUMPY = SimpleNamespace(
     **{name: getattr(np, name) for name in SAME_IN_BOTH},
-    gammaln=special.gammaln,
-    expit=special.expit,
-    log_expit=special.log_expit,
+    gammaln=_gammaln,
+    expit=_expit,
+    log_expit=_log_expit,
     ndtr=special.ndtr,
     log_ndtr=special.log_ndtr,
     logsumexp=special.logsumexp,

@@ -11,7 +11,7 @@ from bayeseco.errors import ModelError, suggest
 from bayeseco.inference.process import Block, Process, pieces
 
 Arrays = dict[str, Any]
-BLOCK_CELLS = 2**19  # Draws by rows held at once.
+BLOCK_CELLS = 2**17  # Draws by rows held at once, few enough to stay in the processor's cache.
 GROUPS = ("known", "new", "none")
 
 

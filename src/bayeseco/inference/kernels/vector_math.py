@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from bayeseco.inference.kernels.memory import OPTIONS, njit
+from bayeseco.inference.kernels.memory import OPTIONS, kernel, njit
 
 # No reordering here: the low-order corrections would be optimised away.
 inlined: Any = njit(**OPTIONS | {"fastmath": {"contract"}}, forceinline=True)
@@ -121,3 +121,9 @@ def digamma(x: float) -> float:
     inverse = 1 / z
     series = inverse * (0.5 + inverse * _polynomial(DIGAMMA_SERIES, inverse * inverse))
     return log(z) - series - slope / product
+
+
+@kernel
+def gammaln_in_place(values: np.ndarray) -> None:
+    for index in range(len(values)):
+        values[index] = gammaln(values[index])
