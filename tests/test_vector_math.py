@@ -38,3 +38,11 @@ def test_the_array_versions_match_scipy_in_any_layout(name):
     points = np.random.default_rng(1).uniform(0 if name == "gammaln" else -800, 800, (40, 30, 20))
     for view in (points, points.T, points.swapaxes(0, 1)[::-1], np.broadcast_to(points[:1], points.shape)):
         np.testing.assert_allclose(getattr(NUMPY, name)(view), getattr(special, name)(view), 1e-14, 2e-14)
+
+
+def test_erfc():
+    # A polynomial fitted in double precision is a digit short of the series above.
+    points = np.concatenate([RNG.uniform(-26, 26, 9000), [0, 40, -40, np.inf, -np.inf, np.nan]])
+    with np.errstate(all="ignore"):
+        ours = numba.vectorize(lambda x: vector_math.erfc(x))(points)
+    np.testing.assert_allclose(ours, special.erfc(points), rtol=5e-14)

@@ -24,6 +24,7 @@ FUNCTIONS = {
     scalar.log1mexp: vector_math.log1mexp,
     scalar.sigmoid: vector_math.expit,
     scalar.softplus: vector_math.softplus,
+    scalar.erfc: vector_math.erfc,
     scalar.gammaln: vector_math.gammaln,
     scalar.psi: vector_math.digamma,
 }

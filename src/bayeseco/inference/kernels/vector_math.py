@@ -1,13 +1,15 @@
 """Elementary functions without branches or calls, so that a loop over them uses vector instructions.
 
 The C library's versions take one number at a time, and are most of the cost of a likelihood. These are
-accurate to a few units in the last place.
+accurate to about 15 digits.
 """
 
 import math
 from typing import Any
 
 import numpy as np
+from numpy.polynomial import chebyshev
+from scipy import special
 
 from bayeseco.inference.kernels.memory import OPTIONS, kernel, njit
 
@@ -23,6 +25,18 @@ BERNOULLI = (7 / 6, -691 / 2730, 5 / 66, -1 / 30, 1 / 42, -1 / 30, 1 / 6)  # The
 GAMMALN_SERIES = tuple(b / (n * (n - 1)) for b, n in zip(BERNOULLI, range(14, 0, -2), strict=True))
 DIGAMMA_SERIES = tuple(b / n for b, n in zip(BERNOULLI, range(14, 0, -2), strict=True))
 SHIFT = 10  # Stirling's series is exact to rounding from here up.
+ERFC_MIDDLE = 3.75
+
+
+def _smooth_erfc(t: np.ndarray) -> np.ndarray:
+    """Nearly flat from x = 0 to infinity (Shepherd and Laframboise 1981), so one polynomial fits it."""
+    x = ERFC_MIDDLE * (1 + t) / (1 - t)
+    return (1 + 2 * x) * special.erfcx(x)
+
+
+ERFC_SERIES = tuple(chebyshev.cheb2poly(chebyshev.chebinterpolate(_smooth_erfc, 22))[::-1].tolist())
+# One loop over them all would not be unrolled, and so not vectorised.
+ERFC_EVEN, ERFC_ODD = ERFC_SERIES[::2], ERFC_SERIES[1::2]
 
 
 @inlined
@@ -94,6 +108,15 @@ def softplus(x: float) -> float:
     ratio = (small - (1.0 if high else 0.0)) / (small + (3.0 if high else 2.0))
     rest = ratio * _polynomial(ATANH_SERIES, ratio * ratio) + (math.log(2) if high else 0.0)
     return (x if x > 0 else 0.0) + rest
+
+
+@inlined
+def erfc(x: float) -> float:
+    size = 30.0 if abs(x) > 30.0 else abs(x)
+    t = (size - ERFC_MIDDLE) / (size + ERFC_MIDDLE)
+    smooth = _polynomial(ERFC_EVEN, t * t) + t * _polynomial(ERFC_ODD, t * t)
+    tail = smooth / (1 + 2 * size) * exp(-size * size)
+    return tail if x > 0 else 2 - tail
 
 
 @inlined
