@@ -78,7 +78,8 @@ def _zeros(totals: np.ndarray) -> Finding:
         else "Check whether zeros went unrecorded, or try another family."
     )
     text = f"{share:.1%} are zero, and the model expects {expected:.1%}."
-    return Finding("zeros", statistic.ratio, p_value >= LEVEL, text, step, p_value, statistic)
+    evidence = statistic if share or expected else None
+    return Finding("zeros", statistic.ratio, p_value >= LEVEL, text, step, p_value, evidence)
 
 
 def _outliers(replicates: Replicates, pearson: Pearson) -> Finding:
