@@ -19,7 +19,8 @@ print(be.GLMM(formula, FILE, family="binomial").sample(seed=1))
 """
 BAMBI = """
 import arviz, bambi, pandas
-model = bambi.Model("p(nbchicks, nbpairs) ~ scale(temp) + scale(rain)", pandas.read_csv(FILE), family="binomial")
+formula = "p(nbchicks, nbpairs) ~ scale(temp) + scale(rain)"
+model = bambi.Model(formula, pandas.read_csv(FILE), family="binomial")
 fit = model.fit(chains=4, cores=2, random_seed=1, inference_method=SAMPLER, progressbar=False)
 print(arviz.summary(fit))
 """
