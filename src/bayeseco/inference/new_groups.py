@@ -55,7 +55,7 @@ def _effects(model: Any, scalars: dict[str, np.ndarray], rng: np.random.Generato
     normals = np.zeros((len(free), density.n_free - free.shape[1]))
     weights = np.full(len(free), -np.inf)
     for _ in range(1 if density.gaussian else METROPOLIS_STEPS):
-        proposed = rng.standard_normal(normals.shape)
+        proposed = rng.standard_normal((len(free), normals.shape[1]))
         proposed_weights = target(np.hstack([free, proposed]))[0] + np.sum(proposed**2, axis=1) / 2
         accepted = np.greater(proposed_weights + rng.exponential(size=len(free)), weights)
         normals[accepted], weights[accepted] = proposed[accepted], proposed_weights[accepted]

@@ -28,7 +28,7 @@ SHIFT = 10  # Stirling's series is exact to rounding from here up.
 ERFC_MIDDLE = 3.75
 
 
-def _smooth_erfc(t: np.ndarray) -> np.ndarray:
+def _smooth_erfc(t: Any) -> Any:
     """Nearly flat from x = 0 to infinity (Shepherd and Laframboise 1981), so one polynomial fits it."""
     x = ERFC_MIDDLE * (1 + t) / (1 - t)
     return (1 + 2 * x) * special.erfcx(x)
