@@ -60,7 +60,8 @@ def test_matches_unmarked(kind):
     np.testing.assert_allclose(estimate.values[:6], coefficients, atol=1e-3)
     np.testing.assert_allclose(estimate.se[:6], errors, atol=1e-3)
     query = model.query(None, "occupied" if kind == "occupancy" else "individuals")
-    drawn = next(query.evaluate(model.rows, np.tile(np.c_[estimate.values], 2000), 1, "known"))[:, :4]
+    blocks = query.evaluate(model.rows, np.tile(np.c_[estimate.values], 2000), 1, "known")
+    drawn = np.hstack(list(blocks))[:, :4]
     assert np.all(np.abs(drawn.mean(axis=0) - states) < 1e-3 + 4 * drawn.std(axis=0) / 2000**0.5)
 
 
